@@ -1,0 +1,164 @@
+// Package cluster is what a master and its region servers say to each other, so
+// that neither imports the other.
+//
+// Invariants:
+//   - The catalog is the only truth: a file counts once an Edit naming it is committed.
+//   - Each assignment of a region has a higher epoch than all before it, and only
+//     the current epoch can commit.
+//   - Every call can be repeated without harm.
+//   - Values that cross these interfaces are not changed afterwards.
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/schema"
+)
+
+// A ServerName tells one process from every other that has used its address.
+type ServerName struct {
+	Host string
+	Port int
+	// StartCode is when it started, in milliseconds.
+	StartCode int64
+}
+
+func (n ServerName) String() string { return fmt.Sprintf("%s,%d,%d", n.Host, n.Port, n.StartCode) }
+
+// Address returns host:port.
+func (n ServerName) Address() string { return net.JoinHostPort(n.Host, strconv.Itoa(n.Port)) }
+
+// A Slice is an immutable HFile as part of a region.
+type Slice struct {
+	// File is the path below the root folder, as DataFile makes it.
+	File string
+	Size int64
+	// MaxSeq is the highest sequence number of the writes that went into it.
+	MaxSeq uint64
+}
+
+// A Store is what the catalog holds of one family in one region.
+type Store struct {
+	// FlushedSeq is the sequence number up to which the log is not needed.
+	FlushedSeq uint64
+	// Slices come oldest first.
+	Slices []Slice
+	// MajorCompactedAt is when the last major compaction ended, in milliseconds, or 0.
+	MajorCompactedAt int64
+}
+
+// A NonceFile holds the nonces of a region's recent increments and appends.
+type NonceFile struct {
+	File string
+	// Expires is when no client retries them any more, in milliseconds.
+	Expires int64
+}
+
+// An Assignment is all that a server needs to serve a region.
+type Assignment struct {
+	Region schema.Region
+	Table  *schema.Table
+	Epoch  uint64
+	// Stores are keyed by family. A family that has never been flushed may be absent.
+	Stores map[string]Store
+	// Clock is the highest server timestamp given out for flushed writes.
+	Clock  int64
+	Nonces []NonceFile
+}
+
+// An Edit is the atomic result of a flush or compaction.
+type Edit struct {
+	// Region is the encoded name.
+	Region string
+	Epoch  uint64
+	// Number counts the epoch's edits from 1. A repeated one is acknowledged again.
+	Number uint64
+	Stores []StoreEdit
+	// Clock raises the region's clock if it is higher.
+	Clock int64
+	// Nonces are added to the region's list, and ExpiredNonces taken off it.
+	Nonces        []NonceFile
+	ExpiredNonces []string
+}
+
+// A StoreEdit changes one family's slices.
+type StoreEdit struct {
+	Family string
+	// Replaced names the files of slices adjacent in age. Added takes their place,
+	// or, if there are none, goes after the newest.
+	Replaced []string
+	Added    []Slice
+	// FlushedSeq and MajorCompactedAt raise the store's values if they are higher.
+	FlushedSeq       uint64
+	MajorCompactedAt int64
+}
+
+// ErrStale refuses an Edit whose epoch has ended, or whose Replaced slices are gone.
+var ErrStale = errors.New("the edit is stale")
+
+// A Catalog is the master as a region sees it.
+type Catalog interface {
+	// Commit returns once the edit is durable.
+	Commit(Edit) error
+	// Release says that the caller no longer reads files which its edits took off
+	// the lists, or which it wrote and will not commit.
+	Release(files []string)
+}
+
+// A Recovery asks for a dead server's log to be turned into files.
+type Recovery struct {
+	// Assignment carries the recovery's own epoch.
+	Assignment
+	// LoggedEpoch is the epoch under which the dead server held the region.
+	LoggedEpoch uint64
+}
+
+// A Server is a region server as the master sees it. Its methods may call Commit
+// and Release, so the master holds no lock that those need.
+type Server interface {
+	Name() ServerName
+	// Open starts serving a region.
+	Open(Assignment) error
+	// Close flushes a region, commits that, and stops serving it. After an error
+	// the region is still served. It succeeds for a region that is not served.
+	Close(region string) error
+	// Flush returns once the region's writes so far are in committed files.
+	Flush(region string) error
+	// Recover writes and commits what the fenced log of a dead server holds for the
+	// regions beyond their flushed sequence numbers.
+	Recover(dead ServerName, regions []Recovery) error
+	// Load returns current figures.
+	Load() ServerLoad
+}
+
+// A ServerLoad is a server's figures.
+type ServerLoad struct {
+	UsedMemory, MaxMemory int64
+	Regions               []RegionLoad
+}
+
+// A RegionLoad is a region's figures. Sizes are bytes.
+type RegionLoad struct {
+	Region                  schema.Region
+	Stores, Files           int
+	FileSize, MemstoreSize  int64
+	Reads, FilteredReads    uint64
+	Writes                  uint64
+	FlushedSeq              uint64
+	OldestMajorCompactionAt int64
+}
+
+// A SystemTable is a read-only table of one region that is a view of the catalog.
+type SystemTable struct {
+	Table  *schema.Table
+	Region schema.Region
+	// CompareRows is its row order. Rows are equal only if their bytes are.
+	CompareRows func(a, b []byte) int
+	// Sources returns a source for each of Table.Families, all over the same state
+	// of the catalog. They order rows by CompareRows, so each Run holds one row.
+	Sources func() []cell.Source
+}

@@ -1,0 +1,49 @@
+package schema
+
+import (
+	"bytes"
+	"crypto/md5"
+	"encoding/hex"
+	"fmt"
+)
+
+// The tables that the master serves from the catalog.
+var (
+	MetaTable      = TableName{SystemNamespace, "meta"}
+	NamespaceTable = TableName{SystemNamespace, "namespace"}
+)
+
+// A Region is a range of a table's rows: from Start, and before End. An empty
+// Start or End is open.
+type Region struct {
+	Table      TableName
+	Start, End []byte
+	// ID is when the region was made, in milliseconds. A region that takes over
+	// rows from another has a higher one, or clients keep the old one cached.
+	ID int64
+}
+
+// Name returns the name that clients address the region by, which is also its row
+// in hbase:meta.
+func (r Region) Name() string {
+	if r.Table == MetaTable {
+		return r.stem()
+	}
+	return r.stem() + "." + r.Encoded() + "."
+}
+
+// Encoded returns the region's short name.
+func (r Region) Encoded() string {
+	if r.Table == MetaTable {
+		return "1588230740"
+	}
+	sum := md5.Sum([]byte(r.stem()))
+	return hex.EncodeToString(sum[:])
+}
+
+func (r Region) stem() string { return fmt.Sprintf("%s,%s,%d", r.Table, r.Start, r.ID) }
+
+// Contains reports whether the row is in the region's range.
+func (r Region) Contains(row []byte) bool {
+	return bytes.Compare(row, r.Start) >= 0 && (len(r.End) == 0 || bytes.Compare(row, r.End) < 0)
+}
