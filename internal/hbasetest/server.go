@@ -1,0 +1,131 @@
+package hbasetest
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const startTimeout = 5 * time.Minute
+
+// A Server is HBase or Minke as a process. Its methods are for the goroutine of the
+// test that started it, which prints the end of the server's log if it fails.
+type Server struct {
+	// Port is the ZooKeeper port. RPC is on the next.
+	Port int
+	// Dir is the data folder.
+	Dir string
+
+	t       testing.TB
+	program string
+	args    []string
+	ready   func(line string) bool
+	log     string
+
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+func start(t testing.TB, program string, settings []string, ready func(line string) bool) *Server {
+	t.Helper()
+	scratch := t.TempDir()
+	s := &Server{
+		Port: freePorts(t), Dir: filepath.Join(scratch, "root"),
+		t: t, program: program, ready: ready, log: filepath.Join(scratch, "log"),
+	}
+	s.args = []string{"start", s.Dir,
+		"-Dhbase.zookeeper.property.clientPort=" + strconv.Itoa(s.Port),
+		"-Dhbase.master.port=" + strconv.Itoa(s.Port+1)}
+	for _, setting := range settings {
+		s.args = append(s.args, "-D"+setting)
+	}
+	t.Cleanup(func() {
+		s.Kill()
+		if t.Failed() {
+			t.Logf("the server's log:\n%s", tail(s.Log()))
+		}
+	})
+	s.Restart()
+	return s
+}
+
+// ZooKeeper returns the host:port that clients are given.
+func (s *Server) ZooKeeper() string { return loopback(s.Port) }
+
+// Address returns the host:port of the master's RPC services.
+func (s *Server) Address() string { return loopback(s.Port + 1) }
+
+// Log returns what the server has printed, in all its runs.
+func (s *Server) Log() string {
+	text, err := os.ReadFile(s.log)
+	require.NoError(s.t, err)
+	return string(text)
+}
+
+// Kill ends the process as kill -9 does, if it runs, and waits until it is gone.
+func (s *Server) Kill() {
+	if s.cmd != nil {
+		_ = s.cmd.Process.Kill() // It fails only if the process has ended.
+		<-s.exited
+		s.cmd = nil
+	}
+}
+
+// Restart kills the process if it runs, starts another on the same folder and ports,
+// and returns once that takes calls.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.Kill()
+	log, err := os.OpenFile(s.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	require.NoError(s.t, err)
+	defer func() { require.NoError(s.t, log.Close()) }()
+	earlier := len(s.Log())
+
+	cmd, exited := Command(s.t, s.Port, s.program, s.args...), make(chan struct{})
+	// An empty working folder keeps a stray hbase-site.xml out of the test.
+	cmd.Dir, cmd.Stdout, cmd.Stderr = filepath.Dir(s.Dir), log, log
+	require.NoError(s.t, cmd.Start())
+	s.cmd, s.exited = cmd, exited
+	go func() {
+		_ = cmd.Wait() // The outcome is in cmd.ProcessState.
+		close(exited)
+	}()
+
+	deadline := time.After(startTimeout)
+	for !slices.ContainsFunc(strings.Split(s.Log()[earlier:], "\n"), s.ready) {
+		select {
+		case <-exited:
+			s.t.Fatalf("%s ended before it was ready: %s", cmd, cmd.ProcessState)
+		case <-deadline:
+			s.t.Fatalf("%s was not ready after %s", cmd, startTimeout)
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// freePorts returns the first of two free ports in a row.
+func freePorts(t testing.TB) int {
+	for range 100 {
+		first, err := net.Listen("tcp", loopback(0))
+		require.NoError(t, err)
+		port := first.Addr().(*net.TCPAddr).Port
+		second, err := net.Listen("tcp", loopback(port+1))
+		require.NoError(t, first.Close())
+		if err == nil {
+			require.NoError(t, second.Close())
+			return port
+		}
+	}
+	t.Fatal("found no two free ports in a row")
+	return 0
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
