@@ -1,0 +1,169 @@
+// Package config reads hbase-site.xml and -Dkey=value overrides.
+//
+// Invariants:
+//   - Of two values for a key the later wins, and overrides come after the file.
+//   - A value is expanded and parsed only when it is asked for, so a key that means
+//     nothing to Minke is never an error.
+//   - A getter that meets a bad value returns its default, and Err reports the first
+//     such value. Call Err after the last getter and before acting on any result.
+//   - A Config is safe for concurrent use.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A Config is a set of keys and their values.
+type Config struct {
+	settings map[string]setting
+
+	mu  sync.Mutex
+	err error
+}
+
+type setting struct {
+	value string
+	// source is "FILE:LINE" or the like, for messages.
+	source string
+	// final keeps later properties of the file from replacing it.
+	final bool
+}
+
+// New returns a Config with the given values and no others.
+func New(values map[string]string) *Config {
+	c := &Config{settings: make(map[string]setting, len(values))}
+	for key, value := range values {
+		c.settings[key] = setting{value: strings.TrimSpace(value), source: "the program's settings"}
+	}
+	return c
+}
+
+// Err returns the first bad value that a getter met or Reject was given, or nil.
+func (c *Config) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.err
+}
+
+// Reject records for Err that the caller cannot use the value of a key that is set.
+// The reason reads like "want a port from 0 to 65535".
+func (c *Config) Reject(key, reason string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err == nil {
+		s := c.settings[key]
+		c.err = fmt.Errorf("%s=%q (from %s): %s", key, s.value, s.source, reason)
+	}
+}
+
+// Has reports whether a key is set.
+func (c *Config) Has(key string) bool {
+	_, ok := c.settings[key]
+	return ok
+}
+
+func get[T any](c *Config, key string, def T, parse func(string) (T, error)) T {
+	s, ok := c.settings[key]
+	if !ok {
+		return def
+	}
+	text, err := c.expand(s.value)
+	if err != nil {
+		c.Reject(key, err.Error())
+		return def
+	}
+	value, err := parse(text)
+	if err != nil {
+		if text != s.value {
+			err = fmt.Errorf("it expands to %q: %w", text, err)
+		}
+		c.Reject(key, err.Error())
+		return def
+	}
+	return value
+}
+
+// String returns a key's value, or def if it is not set.
+func (c *Config) String(key, def string) string {
+	return get(c, key, def, func(text string) (string, error) { return text, nil })
+}
+
+// Int returns a whole number, written in decimal or as 0x1F.
+func (c *Config) Int(key string, def int) int {
+	return get(c, key, def, func(text string) (int, error) {
+		n, err := parseInt(text, strconv.IntSize, "want a whole number")
+		return int(n), err
+	})
+}
+
+// Int64 returns a whole number, which may end in k, m, g or t (or KB, MB and so on)
+// for a power of 1024.
+func (c *Config) Int64(key string, def int64) int64 {
+	return get(c, key, def, func(text string) (int64, error) {
+		shift := 0
+		for i, unit := range []string{"k", "m", "g", "t"} {
+			if digits, ok := strings.CutSuffix(strings.TrimSuffix(strings.ToLower(text), "b"), unit); ok {
+				text, shift = strings.TrimSpace(digits), 10*(i+1)
+				break
+			}
+		}
+		n, err := parseInt(text, 64-shift, "want a whole number, which may end in k, m, g or t")
+		return n << shift, err
+	})
+}
+
+// Float returns a finite number.
+func (c *Config) Float(key string, def float64) float64 {
+	return get(c, key, def, func(text string) (float64, error) {
+		// Java's literals 0.4f and 0.4d are common in HBase's files.
+		if last := len(text) - 1; last > 0 && strings.ContainsRune("fFdD", rune(text[last])) {
+			text = text[:last]
+		}
+		f, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
+			return 0, errors.New("want a number such as 0.4")
+		}
+		return f, nil
+	})
+}
+
+// Bool returns true or false, written in any case.
+func (c *Config) Bool(key string, def bool) bool {
+	return get(c, key, def, func(text string) (bool, error) {
+		if text = strings.ToLower(text); text != "true" && text != "false" {
+			return false, errors.New("want true or false")
+		}
+		return text == "true", nil
+	})
+}
+
+// Millis returns a length of time written as a whole number of milliseconds. One too
+// long for a Duration, such as Java's Long.MAX_VALUE for "never", is cut to fit.
+func (c *Config) Millis(key string, def time.Duration) time.Duration {
+	return get(c, key, def, func(text string) (time.Duration, error) {
+		const longest = int64(math.MaxInt64 / time.Millisecond)
+		n, err := parseInt(text, 64, "want a whole number of milliseconds")
+		return time.Duration(max(-longest, min(n, longest))) * time.Millisecond, err
+	})
+}
+
+// parseInt does not use strconv's base 0, which would read 010 as eight.
+func parseInt(text string, bits int, want string) (int64, error) {
+	base := 10
+	if strings.HasPrefix(strings.ToLower(strings.TrimPrefix(text, "-")), "0x") {
+		base = 0
+	}
+	n, err := strconv.ParseInt(text, base, bits)
+	if errors.Is(err, strconv.ErrRange) {
+		return 0, errors.New("the number is out of range")
+	} else if err != nil {
+		return 0, errors.New(want)
+	}
+	return n, nil
+}
