@@ -1,0 +1,136 @@
+package storage
+
+import (
+	"errors"
+	"sync"
+	"unsafe"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	pageSize   = 4096
+	bufferSize = 1 << 20
+	// A log is filled with zeros ahead of writes smaller than this. Syncing pages
+	// that exist needs no change to the file system's journal, which halves its time.
+	smallWrite = 64 << 10
+)
+
+var (
+	buffers = sync.Pool{New: func() any { return newBuffer() }}
+	zeros   = sync.OnceValue(newBuffer)
+)
+
+// newBuffer returns memory aligned as direct writes need it.
+func newBuffer() *[bufferSize]byte {
+	raw := make([]byte, bufferSize+pageSize)
+	skip := -uintptr(unsafe.Pointer(&raw[0])) % pageSize
+	return (*[bufferSize]byte)(raw[skip:])
+}
+
+// A Writer writes a new file from front to back, for one goroutine. It writes whole
+// pages past the page cache, which costs a fraction of the CPU and leaves the cache
+// to data that is read. After an error only Close is legal.
+//
+// A data file is Write... Finish. A log is (Write... Flush [Sync])... Close, and may
+// end in zeros.
+type Writer struct {
+	fs     vfs.FS
+	path   string
+	file   vfs.File
+	buffer *[bufferSize]byte
+	// align is the unit of writing: a page, or 1 through the page cache.
+	align int
+	// buffer[:filled] belongs at offset base.
+	base   int64
+	filled int
+	// flushed is the Size at the last Flush, and extent how far the file has been written.
+	flushed, extent int64
+}
+
+// Create makes a file in a folder that exists.
+func Create(fs vfs.FS, path string) (*Writer, error) {
+	file, err := fs.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return nil, err
+	}
+	setDirect(file, true)
+	return &Writer{fs: fs, path: path, file: file, buffer: buffers.Get().(*[bufferSize]byte), align: pageSize}, nil
+}
+
+// UseCache makes later writes stop at the page cache, for a log that is seldom synced.
+func (w *Writer) UseCache() {
+	setDirect(w.file, false)
+	w.align = 1
+}
+
+// Size returns the number of bytes given to Write.
+func (w *Writer) Size() int64 { return w.base + int64(w.filled) }
+
+func (w *Writer) Write(data []byte) (int, error) {
+	for rest := data; len(rest) > 0; {
+		n := copy(w.buffer[w.filled:], rest)
+		w.filled, rest = w.filled+n, rest[n:]
+		if w.filled == bufferSize {
+			if err := w.drain(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return len(data), nil
+}
+
+// drain writes the buffer, padded with zeros, and keeps its last partial page to
+// write again when there is more.
+func (w *Writer) drain() error {
+	whole, padded := w.filled&-w.align, (w.filled+w.align-1)&-w.align
+	clear(w.buffer[w.filled:padded])
+	if _, err := w.file.WriteAt(w.buffer[:padded], w.base); err != nil {
+		return err
+	}
+	w.extent = max(w.extent, w.base+int64(padded))
+	w.filled = copy(w.buffer[:], w.buffer[whole:w.filled])
+	w.base += int64(whole)
+	return nil
+}
+
+// Flush hands all that was written to the operating system.
+func (w *Writer) Flush() error {
+	grows, small := w.Size() > w.extent, w.Size()-w.flushed < smallWrite
+	w.flushed = w.Size()
+	if err := w.drain(); err != nil {
+		return err
+	}
+	if grows && small && w.align == pageSize {
+		n, err := w.file.WriteAt(zeros()[:min(w.extent, bufferSize)], w.extent)
+		w.extent += int64(n)
+		return err
+	}
+	return nil
+}
+
+// Sync makes all that was flushed durable, but not the file's entry in its folder.
+func (w *Writer) Sync() error { return w.file.SyncData() }
+
+// Finish makes the file durable at its exact size, and closes it.
+func (w *Writer) Finish() error {
+	w.UseCache()
+	err := w.drain()
+	if err == nil {
+		err = w.file.Sync()
+	}
+	if err = errors.Join(err, w.Close()); err != nil {
+		return err
+	}
+	return SyncDir(w.fs, w.fs.PathDir(w.path))
+}
+
+// Close lets go of the file, without writing anything more. It may be repeated.
+func (w *Writer) Close() error {
+	if w.buffer == nil {
+		return nil
+	}
+	buffers.Put(w.buffer)
+	w.buffer = nil
+	return w.file.Close()
+}

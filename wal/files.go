@@ -1,0 +1,95 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/minkedb/minke/internal/storage"
+)
+
+// files writes batches to a folder's numbered files, for one goroutine at a time.
+type files struct {
+	fs      vfs.FS
+	dir     string
+	options Options
+
+	writer *storage.Writer
+	number uint64
+	salt   uint32
+	synced int64
+	header [batchHeaderSize]byte
+}
+
+// open starts the next file. Its header is durable before any batch is written, so
+// a file with a bad header and more behind it is damaged, not torn.
+func (f *files) open() error {
+	writer, err := storage.Create(f.fs, f.fs.PathJoin(f.dir, fileName(f.number+1)))
+	if err != nil {
+		return err
+	}
+	if f.options.NoSync {
+		writer.UseCache()
+	}
+	header := fileHeader{version: version, salt: rand.Uint32(), previousSynced: f.synced}
+	if _, err = writer.Write(header.encode()); err == nil {
+		err = writer.Flush()
+	}
+	if err == nil {
+		err = writer.Sync()
+	}
+	if err == nil {
+		err = storage.SyncDir(f.fs, f.dir)
+	}
+	if err != nil {
+		return errors.Join(err, writer.Close())
+	}
+	f.writer, f.number, f.salt, f.synced = writer, f.number+1, header.salt, fileHeaderSize
+	return nil
+}
+
+// write adds a batch. If that fails it does so in a new file: after a failed sync
+// the kernel may have dropped the pages, and a second one would succeed without them.
+func (f *files) write(batch []byte, sync bool) error {
+	failure := f.append(batch, sync)
+	if failure == nil {
+		return nil
+	}
+	_ = f.writer.Close() // its unsynced part is given up anyway
+	err := f.open()
+	if err == nil {
+		err = f.append(batch, sync)
+	}
+	if err != nil {
+		return fmt.Errorf("log %s: %w; and in a new file: %w", f.dir, failure, err)
+	}
+	return nil
+}
+
+func (f *files) append(batch []byte, sync bool) error {
+	batchHeader{int64(len(batch)), f.synced, crc32.Checksum(batch, castagnoli)}.encode(&f.header, f.salt)
+	for _, part := range [...][]byte{f.header[:], batch} {
+		if _, err := f.writer.Write(part); err != nil {
+			return err
+		}
+	}
+	if err := f.writer.Flush(); err != nil || !sync {
+		return err
+	}
+	if err := f.writer.Sync(); err != nil {
+		return err
+	}
+	f.synced = f.writer.Size()
+	return nil
+}
+
+// roll moves on to a new file.
+func (f *files) roll() error {
+	if err := f.writer.Close(); err != nil {
+		return err
+	}
+	return f.open()
+}
