@@ -1,0 +1,95 @@
+package coord
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+)
+
+// An Endpoint serves a Directory to ZooKeeper clients.
+type Endpoint struct {
+	tree   *tree
+	logger *slog.Logger
+	stats  stats
+
+	mu        sync.Mutex
+	closed    bool
+	listeners []net.Listener
+	conns     map[net.Conn]struct{}
+	sessions  sync.WaitGroup
+}
+
+// NewEndpoint returns an Endpoint that does not listen yet.
+func NewEndpoint(d Directory, logger *slog.Logger) *Endpoint {
+	return &Endpoint{tree: newTree(d), logger: logger, conns: map[net.Conn]struct{}{}}
+}
+
+// Serve accepts connections until the listener is closed. It returns nil if Close,
+// whether called before or after, did that.
+func (e *Endpoint) Serve(listener net.Listener) error {
+	if !e.unlessClosed(func() { e.listeners = append(e.listeners, listener) }) {
+		_ = listener.Close() // The caller may have closed it too.
+		return nil
+	}
+	for {
+		conn, err := listener.Accept()
+		if err == nil {
+			e.start(conn)
+			continue
+		}
+		if !e.unlessClosed(func() {}) {
+			return nil
+		}
+		if errors.Is(err, net.ErrClosed) {
+			return err
+		}
+		// A shortage of file descriptors passes, and must not stop the server.
+		e.logger.Warn("cannot accept a ZooKeeper client", "error", err)
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func (e *Endpoint) start(conn net.Conn) {
+	started := e.unlessClosed(func() {
+		e.conns[conn] = struct{}{}
+		e.sessions.Go(func() {
+			// Clients come and go, also without saying so; only nonsense is news.
+			if err := e.converse(conn); errors.Is(err, errMalformed) {
+				e.logger.Warn("closing a ZooKeeper connection", "client", conn.RemoteAddr().String(), "error", err)
+			}
+			_ = conn.Close()
+			e.mu.Lock()
+			defer e.mu.Unlock()
+			delete(e.conns, conn)
+		})
+	})
+	if !started {
+		_ = conn.Close()
+	}
+}
+
+// unlessClosed runs f under the lock, and reports whether it did.
+func (e *Endpoint) unlessClosed(f func()) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.closed {
+		f()
+	}
+	return !e.closed
+}
+
+// Close closes the listeners and the connections, and waits until no session is served.
+func (e *Endpoint) Close() {
+	e.mu.Lock()
+	e.closed = true
+	for _, listener := range e.listeners {
+		_ = listener.Close()
+	}
+	for conn := range e.conns {
+		_ = conn.Close()
+	}
+	e.mu.Unlock()
+	e.sessions.Wait()
+}
