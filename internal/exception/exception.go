@@ -9,6 +9,7 @@ package exception
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // A Class is the full name of a Java exception class. As an error it serves as the
@@ -21,6 +22,7 @@ const hbase = "org.apache.hadoop.hbase."
 const (
 	IO                        Class = "java.io.IOException"
 	NotServingRegion          Class = hbase + "NotServingRegionException"
+	RegionOpening             Class = hbase + "exceptions.RegionOpeningException"
 	RegionTooBusy             Class = hbase + "RegionTooBusyException"
 	CallQueueTooBig           Class = hbase + "CallQueueTooBigException"
 	MultiActionResultTooLarge Class = hbase + "MultiActionResultTooLarge"
@@ -63,7 +65,7 @@ func (c Class) Error() string { return string(c) }
 // Retryable reports whether the same call may succeed later.
 func (c Class) Retryable() bool {
 	switch c {
-	case IO, NotServingRegion, RegionTooBusy, CallQueueTooBig, MultiActionResultTooLarge,
+	case IO, NotServingRegion, RegionOpening, RegionTooBusy, CallQueueTooBig, MultiActionResultTooLarge,
 		RegionServerStopped, WrongRegion, ServerNotRunningYet:
 		return true
 	}
@@ -92,4 +94,6 @@ func ClassOf(err error) Class {
 }
 
 // Text returns err as clients show and parse it: its class, a colon, its message.
-func Text(err error) string { return string(ClassOf(err)) + ": " + err.Error() }
+func Text(err error) string {
+	return string(ClassOf(err)) + ": " + strings.ToValidUTF8(err.Error(), "?")
+}

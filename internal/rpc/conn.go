@@ -1,0 +1,180 @@
+package rpc
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/minkedb/minke/internal/cellblock"
+	"github.com/minkedb/minke/internal/exception"
+)
+
+const (
+	maxDetached      = 32
+	handshakeTimeout = 30 * time.Second
+	// Replies are gathered up to this size. A larger one is written from where it lies.
+	gatherSize = 64 << 10
+	// An idle connection or worker keeps no buffer larger than this.
+	keepSize = 4 << 20
+)
+
+// A conn is one client's socket: who reads it, and the replies on their way out.
+type conn struct {
+	server *Server
+	socket net.Conn
+
+	// Set by the handshake.
+	service    Service
+	client     Client
+	compressor *cellblock.Compressor
+
+	// turn is odd while the reader is in a step that may be slow. Whoever makes it
+	// even again goes on reading, from unread.
+	turn   atomic.Uint64
+	unread atomic.Pointer[worker]
+	// workers counts the goroutines. The last to leave closes the socket.
+	workers atomic.Int32
+	ended   atomic.Bool
+	// seenTurn and watched belong to the watchdog.
+	seenTurn uint64
+	watched  atomic.Bool
+
+	mu   sync.Mutex
+	out  []byte
+	held heldReplies
+
+	// writing is held across a write to the socket.
+	writing sync.Mutex
+	spare   []byte
+	pieces  net.Buffers
+}
+
+// heldReplies wait for one barrier.
+type heldReplies struct {
+	frames  []byte
+	ids     []uint32
+	barrier Barrier
+	seq     uint64
+}
+
+func newConn(s *Server, socket net.Conn) *conn {
+	c := &conn{server: s, socket: socket}
+	c.workers.Store(1)
+	return c
+}
+
+func (c *conn) start() {
+	slow := time.AfterFunc(handshakeTimeout, c.interrupt)
+	err := c.handshake()
+	slow.Stop()
+	if err == nil {
+		newWorker(c, nil).run()
+		return
+	}
+	if _, classified := errors.AsType[exception.Class](err); classified {
+		c.refuse(noCall, err)
+	}
+	c.flush()
+	c.leave()
+}
+
+// interrupt makes the reader stop, and leaves running calls a moment to reply.
+func (c *conn) interrupt() {
+	c.ended.Store(true)
+	_ = c.socket.SetReadDeadline(time.Now())
+	_ = c.socket.SetWriteDeadline(time.Now().Add(closeGrace))
+}
+
+// refuse sends the error that ends the connection. It then reads on for a moment,
+// because closing with bytes unread resets the connection, and the client may lose the reply.
+func (c *conn) refuse(id uint32, err error) {
+	c.server.options.Logger.Debug("refusing a connection", "client", c.socket.RemoteAddr(), "error", err)
+	c.fail(id, err)
+	c.flush()
+	if socket, ok := c.socket.(*net.TCPConn); ok && socket.CloseWrite() == nil {
+		defer time.AfterFunc(closeGrace, c.interrupt).Stop()
+		_, _ = io.Copy(io.Discard, socket)
+	}
+}
+
+func (c *conn) leave() {
+	if c.workers.Add(-1) == 0 {
+		_ = c.socket.Close()
+		c.server.forget(c)
+	}
+}
+
+// takeOver starts a new reader, if the present one is still in the given turn.
+func (c *conn) takeOver(turn uint64) {
+	// The old reader takes mu, to flush, before it lets go of its buffer.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.workers.Load() <= maxDetached && c.turn.CompareAndSwap(turn, turn+1) {
+		c.workers.Add(1)
+		go newWorker(c, c.unread.Load().unread()).run()
+	}
+}
+
+func (c *conn) fail(id uint32, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.out = appendFailure(c.out, id, err)
+}
+
+// gather queues a small reply, and reports whether enough wait to send them now.
+func (c *conn) gather(id uint32, call *Call) (full bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	frames := &c.out
+	if held := &c.held; call.barrier != nil {
+		frames, held.ids, held.barrier, held.seq = &held.frames, append(held.ids, id), call.barrier, max(held.seq, call.seq)
+	}
+	*frames = appendReply(*frames, id, call.Response, call.Out.Len())
+	for piece := range call.Out.Pieces {
+		*frames = append(*frames, piece...)
+	}
+	return len(*frames) >= gatherSize
+}
+
+// takeHeld swaps the held replies for an emptied set.
+func (c *conn) takeHeld(mine *heldReplies) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	*mine, c.held = c.held, heldReplies{frames: mine.frames[:0], ids: mine.ids[:0]}
+}
+
+// flush writes the gathered replies.
+func (c *conn) flush() { c.write(nil, nil) }
+
+// write sends the gathered replies, then frames, then the cells of call if it is not nil.
+func (c *conn) write(frames []byte, call *Call) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.mu.Lock()
+	out := c.out
+	c.out = c.spare[:0]
+	c.mu.Unlock()
+	c.spare = out
+
+	var err error
+	switch {
+	case call != nil:
+		pieces := append(c.pieces[:0], out, frames)
+		for piece := range call.Out.Pieces {
+			pieces = append(pieces, piece)
+		}
+		c.pieces = pieces
+		_, err = c.pieces.WriteTo(c.socket)
+		clear(pieces)
+		c.pieces = pieces
+	case len(out)+len(frames) > 0:
+		c.spare = append(out, frames...)
+		_, err = c.socket.Write(c.spare)
+	}
+	if err != nil {
+		c.interrupt()
+	}
+}

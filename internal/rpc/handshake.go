@@ -1,0 +1,108 @@
+package rpc
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/minkedb/minke/internal/cellblock"
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/pb"
+)
+
+const (
+	// noCall is the id of a reply to the connection itself.
+	noCall = math.MaxUint32
+
+	authSimple, authKerberos, authToken = 0x50, 0x51, 0x52
+	// useSimpleAuth answers a SASL preamble: status 0, then -88 in place of a length.
+	useSimpleAuth = "\x00\x00\x00\x00\xff\xff\xff\xa8"
+
+	maxConnectionHeader = 1 << 20
+)
+
+// errAnswered ends a connection that only wanted the cluster's id.
+var errAnswered = errors.New("answered")
+
+// handshake reads the preamble and the connection's header. An error that has an
+// exception class is for the client to see.
+func (c *conn) handshake() error {
+	if err := c.readPreamble(); err != nil {
+		return err
+	}
+	raw, err := c.readSized()
+	if err != nil {
+		return err
+	}
+	var header pb.ConnectionHeader
+	if err := (proto.UnmarshalOptions{AllowPartial: true}).Unmarshal(raw, &header); err != nil {
+		return exception.FatalConnection.New("cannot read the connection header: %w", err)
+	}
+	var ok bool
+	if c.service, ok = c.server.services[header.GetServiceName()]; !ok {
+		return exception.UnknownService.New("Minke has no service %q", header.GetServiceName())
+	}
+	c.client = Client{
+		User:  header.GetUserInfo().GetEffectiveUser(),
+		Major: header.GetVersionInfo().GetVersionMajor(), Minor: header.GetVersionInfo().GetVersionMinor(),
+	}
+	if c.client.Codec, err = cellblock.ParseCodec(header.GetCellBlockCodecClass()); err != nil {
+		return err
+	}
+	c.compressor, err = cellblock.ParseCompressor(header.GetCellBlockCompressorClass())
+	return err
+}
+
+func (c *conn) readPreamble() error {
+	var preamble [6]byte
+	if _, err := io.ReadFull(c.socket, preamble[:]); err != nil {
+		return err
+	}
+	switch {
+	case string(preamble[:]) == "Regist":
+		response, err := proto.Marshal(&pb.GetConnectionRegistryResponse{ClusterId: &c.server.options.ClusterID})
+		if err != nil {
+			return err
+		}
+		c.out = appendReply(c.out, noCall, response, 0)
+		return errAnswered
+	case string(preamble[:]) == "Securi":
+		c.out = appendFailure(c.out, noCall, exception.SecurityNotEnabled.New("this server does not authenticate"))
+		c.flush()
+		if _, err := io.ReadFull(c.socket, preamble[:]); err != nil {
+			return err
+		}
+	}
+	switch {
+	case string(preamble[:4]) != "HBas":
+		return exception.FatalConnection.New("Expected HEADER=HBas but received %q", preamble[:4])
+	case preamble[4] != 0:
+		return exception.WrongVersion.New("RPC version %d; Minke speaks version 0", preamble[4])
+	case preamble[5] == authSimple:
+		return nil
+	case preamble[5] != authKerberos && preamble[5] != authToken:
+		return exception.BadAuth.New("unknown authentication method %#x", preamble[5])
+	}
+	c.out = append(c.out, useSimpleAuth...)
+	c.flush()
+	_, err := c.readSized() // the first token, sent without waiting for us
+	return err
+}
+
+func (c *conn) readSized() ([]byte, error) {
+	var size uint32
+	if err := binary.Read(c.socket, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	if size > maxConnectionHeader {
+		return nil, exception.FatalConnection.New("a connection header of %d bytes; the limit is %d", size, maxConnectionHeader)
+	}
+	data, err := io.ReadAll(io.LimitReader(c.socket, int64(size)))
+	if err == nil && len(data) < int(size) {
+		err = io.ErrUnexpectedEOF
+	}
+	return data, err
+}

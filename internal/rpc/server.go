@@ -1,0 +1,120 @@
+// Package rpc serves HBase's native RPC: handshake, frames and cell blocks.
+//
+// A connection's reader runs each call itself, and writes the replies to all the
+// frames that arrived together at once. A quick call therefore costs no goroutine,
+// channel or system call of its own. When a call turns out slow, it says so with
+// Detach or the watchdog notices, and a new goroutine takes over the reading.
+//
+// Invariants:
+//   - A connection has one reader at a time, and at most maxDetached other goroutines.
+//   - A reply that waits on a Barrier is not sent before the Barrier has passed.
+//   - Memory grows with the bytes that a client has sent, never with a length that it
+//     claims, and a client that does not read its replies is no longer read from.
+//   - A panic in a handler fails that call alone.
+package rpc
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	defaultMaxRequest = 256 << 20
+	// closeGrace is how long a closing connection waits for its client to read.
+	closeGrace = 2 * time.Second
+)
+
+// A Service is the methods that a connection can call once it has named it.
+type Service struct {
+	Name    string
+	Methods map[string]Handler
+}
+
+// Options configure a Server.
+type Options struct {
+	ClusterID string
+	// MaxRequest is the largest frame, and the largest cell block once decompressed.
+	MaxRequest int
+	Logger     *slog.Logger
+}
+
+// A Server answers calls on any number of listeners.
+type Server struct {
+	options  Options
+	services map[string]Service
+	watchdog watchdog
+	running  sync.WaitGroup
+
+	mu        sync.Mutex
+	listeners []net.Listener
+	conns     map[*conn]struct{}
+	closed    bool
+}
+
+// NewServer returns a server of the given services.
+func NewServer(o Options, services ...Service) *Server {
+	o.MaxRequest = cmp.Or(o.MaxRequest, defaultMaxRequest)
+	s := &Server{options: o, services: map[string]Service{}, conns: map[*conn]struct{}{}}
+	for _, service := range services {
+		s.services[service.Name] = service
+	}
+	return s
+}
+
+// Serve accepts connections until Close.
+func (s *Server) Serve(listener net.Listener) {
+	if !s.unlessClosed(func() { s.listeners = append(s.listeners, listener) }) {
+		_ = listener.Close()
+	}
+	for {
+		socket, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			// Out of file handles, most likely; the clients that we have go on.
+			s.options.Logger.Warn("cannot accept a connection", "error", err)
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		c := newConn(s, socket)
+		if !s.unlessClosed(func() { s.conns[c] = struct{}{}; s.running.Add(1) }) {
+			_ = socket.Close()
+			return
+		}
+		go c.start()
+	}
+}
+
+func (s *Server) unlessClosed(do func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		do()
+	}
+	return !s.closed
+}
+
+func (s *Server) forget(c *conn) {
+	s.mu.Lock()
+	delete(s.conns, c)
+	s.mu.Unlock()
+	s.running.Done()
+}
+
+// Close stops reading calls, and returns once those that were running have ended.
+func (s *Server) Close() {
+	s.mu.Lock()
+	s.closed = true
+	for _, listener := range s.listeners {
+		_ = listener.Close()
+	}
+	for c := range s.conns {
+		c.interrupt()
+	}
+	s.mu.Unlock()
+	s.running.Wait()
+}

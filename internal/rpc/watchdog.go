@@ -1,0 +1,54 @@
+package rpc
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// A step that spans two looks loses the reading of its connection.
+const watchPeriod = 2 * time.Millisecond
+
+// A watchdog looks at the connections that have been busy lately, and gives a new
+// reader to any whose reader is stuck in a step. It runs only while there are some.
+type watchdog struct {
+	mu    sync.Mutex
+	conns []*conn
+}
+
+func (d *watchdog) watch(c *conn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if c.watched.Swap(true) {
+		return
+	}
+	if d.conns = append(d.conns, c); len(d.conns) == 1 {
+		go func() {
+			for more := true; more; more = d.look() {
+				time.Sleep(watchPeriod)
+			}
+		}()
+	}
+}
+
+func (d *watchdog) look() (more bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.conns = slices.DeleteFunc(d.conns, func(c *conn) (idle bool) {
+		turn := c.turn.Load()
+		switch {
+		case turn != c.seenTurn:
+			c.seenTurn = turn
+		case turn%2 == 1:
+			c.takeOver(turn)
+		default:
+			// A step that began before this store saw itself watched, so look once more.
+			c.watched.Store(false)
+			if idle = c.turn.Load() == turn; !idle {
+				c.watched.Store(true)
+			}
+		}
+		return idle
+	})
+	return len(d.conns) > 0
+}

@@ -1,0 +1,243 @@
+package rpc
+
+import (
+	"encoding/binary"
+	"runtime/debug"
+	"sync"
+
+	"github.com/minkedb/minke/internal/exception"
+)
+
+const (
+	initialRead = 16 << 10
+	// A frame this large is work enough for a goroutine of its own.
+	largeFrame = 64 << 10
+)
+
+// A worker is a goroutine of a connection: its reader until another takes over,
+// and then only the owner of the step that it was in.
+type worker struct {
+	conn *conn
+	turn uint64
+	// in[next:] has been read and not served.
+	in   []byte
+	next int
+
+	call Call
+	held heldReplies
+	// Room for a cell block that is not sent as it is stored, and for a large reply's head.
+	inflated, decoded, encoded, deflated, head []byte
+}
+
+var workers = sync.Pool{New: func() any { return &worker{in: make([]byte, 0, initialRead)} }}
+
+func newWorker(c *conn, unread []byte) *worker {
+	w := workers.Get().(*worker)
+	w.conn, w.in, w.next = c, append(w.in[:0], unread...), 0
+	w.call.worker, w.call.Client = w, &c.client
+	c.unread.Store(w)
+	return w
+}
+
+func (w *worker) unread() []byte { return w.in[w.next:] }
+
+func (w *worker) run() {
+	c := w.conn
+	for w.serveArrived() && w.settle() && w.read() {
+	}
+	// No longer the reader: nobody else may come by for this worker's last reply.
+	c.flush()
+	c.takeHeld(&w.held)
+	w.sendHeld()
+	c.leave()
+	w.trim()
+	w.conn, w.call.Client = nil, nil
+	workers.Put(w)
+}
+
+// read waits for more bytes, and reports false when the connection is over.
+func (w *worker) read() bool {
+	rest := w.unread()
+	if len(rest) == 0 {
+		w.trim()
+	}
+	if len(w.in) == cap(w.in) && (w.next < largeFrame || len(rest) > cap(w.in)/2) {
+		w.in = make([]byte, 0, 2*cap(w.in))
+		w.in = append(w.in, rest...)
+	} else if w.next > 0 {
+		w.in = append(w.in[:0], rest...)
+	}
+	w.next = 0
+	n, err := w.conn.socket.Read(w.in[len(w.in):cap(w.in)])
+	w.in = w.in[:len(w.in)+n]
+	if err != nil {
+		w.conn.ended.Store(true)
+	}
+	return err == nil
+}
+
+// trim gives up buffers that one large call has left behind.
+func (w *worker) trim() {
+	if cap(w.in) > keepSize {
+		w.in, w.next, w.call.Scratch = make([]byte, 0, initialRead), 0, nil
+	}
+	for _, buffer := range [...]*[]byte{&w.call.Response, &w.call.Out.Data, &w.inflated, &w.decoded, &w.encoded, &w.deflated, &w.head} {
+		if cap(*buffer) > keepSize {
+			*buffer = nil
+		}
+	}
+}
+
+// enter starts a step during which another goroutine may take over the reading.
+func (w *worker) enter() {
+	w.turn = w.conn.turn.Add(1)
+	if !w.conn.watched.Load() {
+		w.conn.server.watchdog.watch(w.conn)
+	}
+}
+
+// exit ends the step, and reports whether this worker is still the reader.
+func (w *worker) exit() bool { return w.conn.turn.CompareAndSwap(w.turn, w.turn+1) }
+
+// serveArrived serves the whole frames that have been read, and reports whether to go on.
+func (w *worker) serveArrived() bool {
+	c := w.conn
+	for rest := w.unread(); len(rest) >= 4; rest = w.unread() {
+		size := int64(binary.BigEndian.Uint32(rest))
+		var header requestHeader
+		if limit := c.server.options.MaxRequest; size > int64(limit) {
+			if _, ok := header.decode(rest[4:]); !ok {
+				if len(rest) < initialRead {
+					return true // wait for the call's id
+				}
+				header.id = noCall
+			}
+			c.refuse(header.id, exception.RequestTooBig.New("a request of %d bytes; hbase.ipc.max.request.size is %d", size, limit))
+			return false
+		}
+		if int64(len(rest)-4) < size {
+			return true
+		}
+		body, ok := header.decode(rest[4 : 4+size])
+		if !ok {
+			c.refuse(noCall, exception.FatalConnection.New("a frame with a malformed header"))
+			return false
+		}
+		w.next += 4 + int(size)
+		w.enter()
+		if size >= largeFrame {
+			w.call.Detach()
+		}
+		full := w.serve(&header, body)
+		if !w.exit() || full && !w.settle() {
+			return false
+		}
+	}
+	return true
+}
+
+// settle sends every reply so far, and reports whether this worker is still the reader.
+func (w *worker) settle() bool {
+	w.conn.flush()
+	if w.conn.takeHeld(&w.held); len(w.held.ids) == 0 {
+		return true
+	}
+	w.enter()
+	w.sendHeld()
+	return w.exit()
+}
+
+func (w *worker) sendHeld() {
+	if len(w.held.ids) == 0 {
+		return
+	}
+	frames := w.held.frames
+	if err := w.held.barrier.Wait(w.held.seq); err != nil {
+		frames = nil
+		for _, id := range w.held.ids {
+			frames = appendFailure(frames, id, err)
+		}
+	}
+	w.conn.write(frames, nil)
+}
+
+// serve runs one call and queues or sends its reply. It reports whether enough
+// replies have gathered to send them now.
+func (w *worker) serve(header *requestHeader, body []byte) (full bool) {
+	c, call := w.conn, &w.call
+	call.Response, call.Timeout, call.barrier, call.seq = call.Response[:0], header.timeout, nil, 0
+	defer call.Out.Reset()
+	err := w.dispatch(header, body)
+	if err == nil {
+		w.encodeCells()
+		if len(call.Response)+call.Out.Len() < gatherSize {
+			return c.gather(header.id, call)
+		}
+		if call.barrier != nil {
+			err = call.barrier.Wait(call.seq)
+		}
+	}
+	if err != nil {
+		c.fail(header.id, err)
+		return true
+	}
+	w.head = appendReply(w.head[:0], header.id, call.Response, call.Out.Len())
+	c.write(w.head, call)
+	return false
+}
+
+func (w *worker) dispatch(header *requestHeader, body []byte) (err error) {
+	c, call := w.conn, &w.call
+	handler := c.service.Methods[string(header.method)]
+	if handler == nil {
+		return exception.DoNotRetry.New("Minke does not implement %s.%s", c.service.Name, header.method)
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			call.Scratch = nil
+			err = exception.DoNotRetry.New("internal error in %s: %v", header.method, cause)
+			c.server.options.Logger.Error("a call panicked", "error", err, "stack", string(debug.Stack()))
+		}
+	}()
+	var block []byte
+	if call.Request, block, err = header.split(body); err != nil {
+		return err
+	}
+	if err := w.decodeCells(block); err != nil {
+		return exception.DoNotRetry.New("cannot read the cell block: %w", err)
+	}
+	return handler(call)
+}
+
+func (w *worker) decodeCells(block []byte) (err error) {
+	c := w.conn
+	if w.call.Cells = nil; len(block) == 0 {
+		return nil
+	}
+	if c.compressor != nil {
+		if w.inflated, err = c.compressor.Decompress(w.inflated[:0], block, c.server.options.MaxRequest); err != nil {
+			return err
+		}
+		block = w.inflated
+	}
+	if w.call.Cells, err = c.client.Codec.Decode(w.decoded[:0], block); !c.client.Codec.Native() {
+		w.decoded = w.call.Cells
+	}
+	return err
+}
+
+// encodeCells turns call.Out into the cell block that the client asked for.
+func (w *worker) encodeCells() {
+	c, out := w.conn, &w.call.Out
+	if out.Len() == 0 {
+		return
+	}
+	if !c.client.Codec.Native() {
+		cells := out.Flatten()
+		out.Data, w.encoded = c.client.Codec.Append(w.encoded[:0], cells), cells
+	}
+	if c.compressor != nil {
+		block := out.Flatten()
+		out.Data, w.deflated = c.compressor.Compress(w.deflated[:0], block), block
+	}
+}
