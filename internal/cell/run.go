@@ -3,6 +3,7 @@ package cell
 import (
 	"bytes"
 	"math"
+	"math/bits"
 	"slices"
 	"sort"
 )
@@ -50,6 +51,7 @@ type Run struct {
 	// Shared says that the run never changes, so its bytes may be kept at will.
 	Shared bool
 
+	unsorted  bool
 	prefixLen int // bytes that all rows start with
 }
 
@@ -76,10 +78,16 @@ func (r *Run) Add(seq uint64) {
 	r.Offsets = append(r.Offsets, uint32(len(r.Data)))
 	if i == 0 {
 		r.Rows = append(r.Rows, RowStart{})
-	} else if previous := Cell(r.Data[r.Offsets[i-1]:start]); !bytes.Equal(previous.Row(), c.Row()) {
-		r.Rows = append(r.Rows, RowStart{Cell: uint32(i), Offset: start})
-	} else if r.Plain && bytes.Equal(previous.Column(), c.Column()) {
-		r.Plain = false
+	} else {
+		order, sameRow, sameColumn := compareNeighbours(r.Data[r.Offsets[i-1]:start], c)
+		if !sameRow {
+			r.Rows = append(r.Rows, RowStart{Cell: uint32(i), Offset: start})
+		} else if sameColumn {
+			r.Plain = false
+		}
+		if order > 0 {
+			r.unsorted = true
+		}
 	}
 	if c.Type() != Put || c.HasTags() {
 		r.Plain = false
@@ -92,6 +100,40 @@ func (r *Run) Add(seq uint64) {
 		}
 		r.Seqs = append(r.Seqs, seq)
 	}
+}
+
+// Sorted reports whether the cells were added in Compare order, as searching needs.
+func (r *Run) Sorted() bool { return !r.unsorted }
+
+// CompareNeighbours returns a number with the sign of Compare(a, b), and whether
+// the rows are equal. It is quicker than Compare where they mostly are.
+func CompareNeighbours(a, b Cell) (order int, sameRow bool) {
+	order, sameRow, _ = compareNeighbours(a, b)
+	return order, sameRow
+}
+
+func compareNeighbours(a, b Cell) (order int, sameRow, sameColumn bool) {
+	x, y := a.Column(), b.Column()
+	// Whole words may be read past the end of a column, as the timestamp follows it.
+	limit, shared := min(len(x), len(y)), 0
+	for wordsX, wordsY := x[:limit+8], y[:limit+8]; shared < limit; shared += 8 {
+		if diff := be.Uint64(wordsX[shared:]) ^ be.Uint64(wordsY[shared:]); diff != 0 {
+			shared += bits.LeadingZeros64(diff) / 8
+			break
+		}
+	}
+	rowEnd := 2 + int(be.Uint16(y))
+	switch {
+	case shared < rowEnd:
+		return bytes.Compare(a.Row(), b.Row()), false, false
+	case shared == rowEnd: // the families differ in length
+		return Compare(a, b), true, false
+	case shared < limit:
+		return int(x[shared]) - int(y[shared]), true, false
+	case len(x) != len(y):
+		return len(x) - len(y), true, false
+	}
+	return CompareInFamily(a, b), true, true
 }
 
 // Seal finishes the tables.

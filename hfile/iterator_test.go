@@ -1,0 +1,139 @@
+package hfile
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/minkedb/minke/internal/cell"
+)
+
+func TestIteratorAgreesWithSortedSlice(t *testing.T) {
+	deepest := 0
+	for seed := range uint64(90) {
+		g := newGenerator(seed)
+		o := WriterOptions{BlockSize: pick(g, 1, 100, 600, 5000, 0), Bloom: g.IntN(3) > 0, Tags: g.IntN(2) == 0}
+		m := g.model(pick(g, 0, 1, 5, 300, 300, 300), o.Tags)
+		cache := pick(g, nil, NewCache(0), NewCache(30_000), NewCache(1<<30))
+		r, _ := mustOpen(t, m.write(t, o, pick(g, 1, 500, indexBlockSize)), cache)
+		deepest = max(deepest, r.levels)
+		require.NoError(t, m.exercise(g, r, 100), "seed %d", seed)
+		require.NoError(t, m.checkAll(r, ReadOptions{}), "seed %d", seed)
+		require.NoError(t, r.Close())
+		if cache != nil {
+			require.Zero(t, cache.Size(), "seed %d", seed)
+		}
+	}
+	require.GreaterOrEqual(t, deepest, 5)
+}
+
+func TestArgumentsMayLieInTheIteratorsOwnRun(t *testing.T) {
+	m := table(50)
+	r, _ := mustOpen(t, m.write(t, WriterOptions{BlockSize: 5000}, indexBlockSize), nil)
+	var it Iterator
+	it.Reset(r, ReadOptions{})
+	var row []byte
+	for i := 49; i >= 0; i-- {
+		var err error
+		row, err = it.RowBefore(row)
+		require.NoError(t, err)
+		require.Equal(t, tableRow(i), row)
+	}
+}
+
+func TestGetReadsOneBlock(t *testing.T) {
+	const rows, blockSize = 400, 8 << 10
+	r, file := mustOpen(t, table(rows).write(t, WriterOptions{BlockSize: blockSize}, indexBlockSize), nil)
+	var it Iterator
+	for i := range rows {
+		for _, only := range [][]byte{nil, tableRow(i)} {
+			file.reads.Store(0)
+			file.bytes.Store(0)
+			it.Reset(r, ReadOptions{Row: only})
+			run, at, err := it.Seek(cell.FirstOnRow(nil, tableRow(i)))
+			require.NoError(t, err)
+			require.Equal(t, tableRow(i), run.Cell(at).Row())
+			require.True(t, run.EndsRow)
+			if only != nil {
+				require.Equal(t, 10, run.Len())
+				run, err = it.Next()
+				require.NoError(t, err)
+				require.Nil(t, run)
+			}
+			require.EqualValues(t, 1, file.reads.Load())
+			require.LessOrEqual(t, file.bytes.Load(), int64(blockSize))
+		}
+	}
+	file.reads.Store(0)
+	it.Reset(r, ReadOptions{})
+	run, _, err := it.Seek(cell.LastOnRow(nil, tableRow(rows-1)))
+	require.NoError(t, err)
+	require.Nil(t, run)
+	require.Zero(t, file.reads.Load())
+}
+
+func TestBloomFilterSparesReads(t *testing.T) {
+	const rows = 2*bloomChunkRows + 5000
+	var m model
+	for i := range rows {
+		m = append(m, stored{cell: cell.Append(nil, tableRow(2*i), family, nil, 1, cell.Put, nil)})
+	}
+	data := m.write(t, WriterOptions{BlockSize: 1000, Bloom: true}, 10_000)
+	cache := NewCache(1 << 30)
+	r, file := mustOpen(t, data, cache)
+	require.Len(t, r.bloom.chunks.slots, 3)
+	require.Less(t, file.bytes.Load(), int64(2*trailerSize), "Open reads no leaves or chunks")
+	require.NoError(t, m.checkAll(r, ReadOptions{}))
+	require.Greater(t, cache.Size(), int64(rows*bloomBitsPerRow/8))
+
+	file.reads.Store(0)
+	var it Iterator
+	for i := range rows {
+		row := tableRow(2*i + 1)
+		it.Reset(r, ReadOptions{Row: row})
+		if run, _, err := it.Seek(cell.FirstOnRow(nil, row)); run != nil || err != nil {
+			t.Fatalf("row %s: %v, %v", row, run, err)
+		}
+	}
+	require.Less(t, file.reads.Load(), int64(rows/75))
+}
+
+func TestScanReadsAhead(t *testing.T) {
+	m := table(2000)
+	data := m.write(t, WriterOptions{BlockSize: 4 << 10}, indexBlockSize)
+	r, file := mustOpen(t, data, nil)
+	require.NoError(t, m.checkAll(r, ReadOptions{}))
+	require.Less(t, file.reads.Load(), int64(25))
+	require.Less(t, file.bytes.Load(), int64(len(data)*21/20))
+}
+
+func TestReadsDoNotAllocate(t *testing.T) {
+	const rows = 500
+	r, _ := mustOpen(t, table(rows).write(t, WriterOptions{BlockSize: 4 << 10, Bloom: true}, 1000), NewCache(1<<30))
+	var keys []cell.Cell
+	for i := range rows {
+		keys = append(keys, cell.FirstOnRow(nil, tableRow(i*7%rows)))
+	}
+	var it Iterator
+	for _, cache := range []bool{false, true} {
+		// AllocsPerRun begins with a run that it does not count, which fills buffers and cache.
+		require.Zero(t, testing.AllocsPerRun(1, func() {
+			for _, key := range keys {
+				it.Reset(r, ReadOptions{Cache: cache, Row: key.Row()})
+				if run, i, err := it.Seek(key); err != nil || !bytes.Equal(run.Cell(i).Row(), key.Row()) {
+					t.Fatal(key, err)
+				}
+			}
+			it.Reset(r, ReadOptions{Cache: cache})
+			run, _, err := it.Seek(keys[0])
+			for run != nil {
+				run, err = it.Next()
+			}
+			if _, before := it.RowBefore(keys[9].Row()); err != nil || before != nil {
+				t.Fatal(err, before)
+			}
+			it.Reset(nil, ReadOptions{})
+		}), "cache %v", cache)
+	}
+}

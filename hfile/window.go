@@ -1,0 +1,51 @@
+package hfile
+
+import "slices"
+
+const (
+	// maxReadAhead bounds one read of adjacent blocks.
+	maxReadAhead = 512 << 10
+	// exactReads is how many adjacent blocks are read one by one. A short scan or a
+	// row that straddles blocks needs no more.
+	exactReads = 2
+	// maxGap is the most bytes between blocks that count as adjacent: room for the
+	// bloom chunk that may lie there.
+	maxGap = 48 << 10
+)
+
+// A window holds the piece of a file that was read last. While blocks are asked
+// for in file order, each read is twice as long as the one before.
+type window struct {
+	data   []byte
+	offset int64
+	end    int64 // of the block asked for last
+	streak int   // adjacent blocks asked for so far
+	plain  []byte
+}
+
+func (w *window) reset() {
+	*w = window{data: w.data[:0], plain: w.plain}
+	if max(cap(w.data), cap(w.plain)) > keptBuffer {
+		w.data, w.plain = nil, nil
+	}
+}
+
+// read returns the bytes at e. They last until the following call.
+func (w *window) read(r *Reader, e extent) ([]byte, error) {
+	if e.offset < w.end || e.offset > w.end+maxGap {
+		w.streak = 0
+	}
+	size := int(e.size)
+	w.streak, w.end = w.streak+1, e.offset+int64(size)
+	if e.offset < w.offset || w.end > w.offset+int64(len(w.data)) {
+		length := size
+		if w.streak > exactReads {
+			length = max(size, min(2*len(w.data), maxReadAhead, int(r.blocksEnd-e.offset)))
+		}
+		w.data, w.offset = slices.Grow(w.data[:0], length)[:length], e.offset
+		if err := r.readAt(w.data, e.offset); err != nil {
+			return nil, err
+		}
+	}
+	return w.data[e.offset-w.offset:][:size], nil
+}

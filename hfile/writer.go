@@ -1,0 +1,276 @@
+package hfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/minkedb/minke/internal/cell"
+)
+
+// DefaultBlockSize is HBase's.
+const DefaultBlockSize = 64 << 10
+
+// WriterOptions describe a new file.
+type WriterOptions struct {
+	// BlockSize is about how many bytes of cells a block holds. Zero means DefaultBlockSize.
+	BlockSize int
+	// Bloom asks for a bloom filter of the rows.
+	Bloom bool
+	// Tags says that some cell may have tags. Without it, Append refuses such a cell.
+	Tags bool
+	// MaxSeq is the highest sequence number that the file covers. A cell with a higher one raises it.
+	MaxSeq uint64
+	// Major marks the output of a major compaction.
+	Major bool
+	// Table, Family and Region are recorded so that the data outlives a lost catalog.
+	Table, Family, Region string
+}
+
+var errFinished = errors.New("hfile: the writer has finished")
+
+// A blockWriter frames blocks. After an error it writes nothing more.
+type blockWriter struct {
+	w      io.Writer
+	err    error
+	buf    []byte
+	offset int64
+	last   [kinds]int64 // the offset of the latest block of each kind, or -1
+	bodies [kinds]int64 // the bytes in their bodies
+	count  int64
+}
+
+// start returns room for a header, to which the caller appends a body. It reuses
+// the memory of the block before.
+func (b *blockWriter) start() []byte { return append(b.buf[:0], make([]byte, headerSize)...) }
+
+// write takes a block that began with start.
+func (b *blockWriter) write(k kind, block []byte) extent {
+	if len(block) > maxBlockSize {
+		b.fail(fmt.Errorf("hfile: a block of %d bytes is over the format's limit of %d", len(block), maxBlockSize))
+	}
+	b.bodies[k] += int64(len(block) - headerSize)
+	b.count++
+	b.buf = sealBlock(block, k, b.last[k])
+	b.last[k] = b.offset
+	b.put(b.buf)
+	return extent{b.last[k], int32(len(b.buf))}
+}
+
+func (b *blockWriter) put(data []byte) {
+	if b.err != nil {
+		return
+	}
+	if _, err := b.w.Write(data); err != nil {
+		b.fail(fmt.Errorf("hfile: writing at offset %d: %w", b.offset, err))
+	}
+	b.offset += int64(len(data))
+}
+
+// fail returns the first error, which may be err.
+func (b *blockWriter) fail(err error) error {
+	if b.err == nil {
+		b.err = err
+	}
+	return b.err
+}
+
+// A Writer writes one file from one goroutine. After an error every call returns
+// that error, and the file is unusable.
+type Writer struct {
+	options WriterOptions
+	out     blockWriter
+	index   indexWriter
+	bloom   bloomWriter
+	stats   stats
+
+	// A block is written only when the next cell comes, so it always holds the last.
+	block    []byte
+	blockKey []byte
+	lastAt   int // where the last cell starts in block
+	// Sizes count cells as they lie in the cache, where a block that exceeds a
+	// round size by one byte wastes a page.
+	size    int
+	rowFrom int // size at the start of the last row
+}
+
+// NewWriter starts a file. The caller buffers, syncs and closes w.
+func NewWriter(w io.Writer, o WriterOptions) *Writer {
+	if o.BlockSize <= 0 {
+		o.BlockSize = DefaultBlockSize
+	}
+	writer := &Writer{options: o, out: blockWriter{w: w}, index: indexWriter{blockSize: indexBlockSize}}
+	writer.stats = stats{minTime: math.MaxInt64, maxTime: math.MinInt64, earliestPut: math.MaxInt64}
+	for k := range writer.out.last {
+		writer.out.last[k] = -1
+	}
+	writer.block = writer.out.start()
+	return writer
+}
+
+// Cells returns how many cells have been appended.
+func (w *Writer) Cells() int64 { return w.stats.cells }
+
+// last returns the last cell, of which only the key may be used: a stored cell
+// differs from a cell.Cell only before its lengths and after its value.
+func (w *Writer) last() cell.Cell { return w.block[w.lastAt-sizePrefix:] }
+
+// Append adds a copy of c, which must not sort before the cell appended last.
+func (w *Writer) Append(c cell.Cell, seq uint64) error {
+	if w.out.err != nil {
+		return w.out.err
+	}
+	if !w.options.Tags && len(c.Tags()) > 0 {
+		return w.out.fail(fmt.Errorf("hfile: cell %s has tags, but the file was started without them", keyText(c)))
+	}
+	if seq > math.MaxInt64 {
+		return w.out.fail(fmt.Errorf("hfile: cell %s has sequence number %d, which is too high", keyText(c), seq))
+	}
+	if w.stats.cells == 0 {
+		w.blockKey = bytes.Clone(c.Key())
+		w.startRow(c)
+	} else if order, sameRow := cell.CompareNeighbours(w.last(), c); order > 0 {
+		return w.out.fail(fmt.Errorf("hfile: cell %s is out of order: it comes after %s", keyText(c), keyText(w.last())))
+	} else if !sameRow {
+		w.startRow(c)
+	} else if order != 0 && w.overflows(c) {
+		w.cut(c)
+	}
+	w.store(c, seq)
+	return w.out.err
+}
+
+// AppendRows adds rows [from, to) of a sealed run, with sequence number zero.
+func (w *Writer) AppendRows(run *cell.Run, from, to int) error {
+	for row := from; row < to && w.out.err == nil; row++ {
+		first, end := int(run.Rows[row].Cell), int(run.Rows[row+1].Cell)
+		// The first row may go on with the one before. In the rest of a plain run,
+		// the cells are in order, distinct and without tags.
+		if row == from || !run.Plain || !run.Sorted() {
+			for i := first; i < end; i++ {
+				if err := w.Append(run.Cell(i), 0); err != nil {
+					return err
+				}
+			}
+			continue
+		}
+		w.startRow(run.Cell(first))
+		for i := first; i < end; i++ {
+			c := run.Cell(i)
+			if w.overflows(c) {
+				w.cut(c)
+			}
+			w.store(c, 0)
+		}
+	}
+	return w.out.err
+}
+
+// startRow ends the block if one more row like the last would not fit.
+func (w *Writer) startRow(first cell.Cell) {
+	if w.size > 0 && 2*w.size-w.rowFrom > w.options.BlockSize {
+		w.cut(first)
+	}
+	w.rowFrom = w.size
+	if w.options.Bloom {
+		w.bloom.add(first.Row())
+	}
+}
+
+// overflows reports whether the block has to end before c, within a row. A row may
+// run over by a quarter, so that most rows are read from one block.
+func (w *Writer) overflows(c cell.Cell) bool {
+	limit := w.options.BlockSize
+	return w.size >= limit && w.size+len(c)-limit > limit/4
+}
+
+func (w *Writer) store(c cell.Cell, seq uint64) {
+	keyLen, valueLen := int(be.Uint32(c[sizePrefix:])), int(be.Uint32(c[sizePrefix+4:]))
+	valueEnd := sizePrefix + lengthsSize + keyLen + valueLen
+	w.lastAt = len(w.block)
+	block := append(w.block, c[sizePrefix:valueEnd]...)
+	if w.options.Tags {
+		tags := c.Tags()
+		block = append(be.AppendUint16(block, uint16(len(tags))), tags...)
+		w.stats.maxTagsLen = max(w.stats.maxTagsLen, len(tags))
+	}
+	if seq == 0 {
+		block = append(block, 0)
+	} else {
+		block = appendVLong(block, seq)
+		w.stats.maxSeq = max(w.stats.maxSeq, seq)
+	}
+	w.block, w.size = block, w.size+len(c)
+
+	s, timestamp := &w.stats, c.Timestamp()
+	s.cells, s.keyBytes, s.valueBytes = s.cells+1, s.keyBytes+int64(keyLen), s.valueBytes+int64(valueLen)
+	s.minTime, s.maxTime = min(s.minTime, timestamp), max(s.maxTime, timestamp)
+	if t := c.Type(); t == cell.Put {
+		s.earliestPut = min(s.earliestPut, timestamp)
+	} else {
+		s.noteMarker(t)
+	}
+}
+
+// cut ends the block before next.
+func (w *Writer) cut(next cell.Cell) {
+	key := separator(w.last(), next)
+	w.writeBlock()
+	if len(w.bloom.pending) >= bloomChunkRows {
+		w.bloom.writeChunk(&w.out)
+	}
+	w.block, w.blockKey, w.size, w.rowFrom = w.out.start(), key, 0, 0
+}
+
+func (w *Writer) writeBlock() {
+	w.index.add(&w.out, indexEntry{w.out.write(dataBlock, w.block), w.blockKey})
+}
+
+// Finish writes the index, the file info and the trailer, and returns the file's size.
+func (w *Writer) Finish() (size int64, err error) {
+	out := &w.out
+	if out.err != nil {
+		return 0, out.err
+	}
+	t := trailer{cells: w.stats.cells, firstData: -1}
+	var last cell.Cell
+	if t.cells > 0 {
+		last, t.firstData = cell.AppendParts(nil, w.last().Key(), nil, nil), 0
+		w.writeBlock()
+	}
+	w.bloom.writeChunk(out)
+	root, entries, levels := w.index.finish(out)
+	out.write(rootIndex, out.start()) // the index of meta blocks, of which there are none
+	info, err := appendFileInfo(out.start(), w.options, w.stats, last, time.Now())
+	if err != nil {
+		return 0, out.fail(err)
+	}
+	t.fileInfo = out.write(fileInfo, info).offset
+	if len(w.bloom.chunks) > 0 {
+		w.bloom.writeMeta(out)
+	}
+	t.root, t.rootEntries, t.levels, t.lastData = root.offset, int64(entries), levels, out.last[dataBlock]
+	t.indexBytes = out.bodies[leafIndex] + out.bodies[intermediateIndex] + out.bodies[rootIndex]
+	t.plainBytes = out.count*headerSize + trailerSize
+	for _, size := range out.bodies {
+		t.plainBytes += size
+	}
+	encoded, err := t.encode()
+	if err != nil {
+		return 0, out.fail(err)
+	}
+	out.put(encoded)
+	if err := out.fail(errFinished); err != errFinished {
+		return 0, err
+	}
+	return out.offset, nil
+}
+
+// keyText spells a cell without its value, which may be huge.
+func keyText(c cell.Cell) string {
+	return strings.TrimSuffix(cell.Cell(cell.AppendParts(nil, c.Key(), nil, nil)).String(), " ")
+}
