@@ -1,0 +1,16 @@
+version: "2"
+
+run:
+  build-tags: [outside]
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable: [misspell, revive, unconvert]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,28 @@
+//go:build outside
+
+package test
+
+import (
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/minkedb/minke/internal/hbasetest"
+)
+
+// TestHBaseSuite runs HBase's own JUnit tests of the data API. For one of them, or for
+// its stack trace, use test/hbase/suite/run.
+func TestHBaseSuite(t *testing.T) {
+	server := startServer(t, "hbase.table.sanity.checks=false",
+		"hbase.coprocessor.region.classes=org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint")
+	suite := hbasetest.Command(t, server.Port, hbasetest.Path("test/hbase/suite/run"),
+		"--log", filepath.Join(t.TempDir(), "suite.log"), hbasetest.Path("test/hbase/suite/data.txt"))
+	suite.Env = append(suite.Env, "JAVA_OPTS=") // The script knows how much heap its tests need.
+	// The script must get the chance to end its JVM.
+	suite.Cancel = func() error { return suite.Process.Signal(syscall.SIGTERM) }
+	output := hbasetest.Output(t, suite)
+	require.Regexp(t, `(?m)^[1-9]\d* passed, 0 failed`, output)
+	t.Log(output)
+}
