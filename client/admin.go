@@ -1,0 +1,205 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/rpcclient"
+	"github.com/minkedb/minke/internal/schema"
+)
+
+// A Table describes a table.
+type Table struct {
+	Name     string
+	Families []Family
+	// Attributes are such as READONLY, and Configuration overrides keys of hbase-site.xml.
+	Attributes, Configuration map[string]string
+}
+
+// A Family describes a column family.
+type Family struct {
+	Name string
+	// Attributes are such as VERSIONS and TTL, and Configuration overrides keys of hbase-site.xml.
+	Attributes, Configuration map[string]string
+}
+
+// A Region is a range of a table's rows: from Start, and before End. An empty one is open.
+type Region struct {
+	// Name is its row in hbase:meta.
+	Name       []byte
+	Start, End []byte
+	// Server is the host:port that holds it or held it last, or empty.
+	Server string
+}
+
+// CreateTable makes a table, with a region starting at each split key as well as the first.
+func (c *Client) CreateTable(ctx context.Context, table Table, splits ...[]byte) error {
+	splits = slices.SortedFunc(slices.Values(splits), bytes.Compare)
+	for i, key := range splits {
+		if len(key) == 0 || i > 0 && bytes.Equal(key, splits[i-1]) {
+			return fmt.Errorf("the split key '%s' is empty or given twice", cell.Escape(key))
+		}
+	}
+	t := &schema.Table{
+		Name:       schema.ParseTableName(table.Name),
+		Descriptor: schema.Descriptor{Attributes: table.Attributes, Configuration: table.Configuration},
+	}
+	for _, f := range table.Families {
+		t.Families = append(t.Families, &schema.Family{
+			Name: []byte(f.Name), Descriptor: schema.Descriptor{Attributes: f.Attributes, Configuration: f.Configuration},
+		})
+	}
+	request := &pb.CreateTableRequest{TableSchema: pb.FromTable(t), SplitKeys: splits, NonceGroup: &c.nonceGroup, Nonce: new(newNonce())}
+	return c.runProcedure(ctx, "CreateTable", request, &pb.CreateTableResponse{})
+}
+
+// DisableTable stops serving a table.
+func (c *Client) DisableTable(ctx context.Context, table string) error {
+	request := &pb.DisableTableRequest{TableName: tableName(table), NonceGroup: &c.nonceGroup, Nonce: new(newNonce())}
+	return c.runProcedure(ctx, "DisableTable", request, &pb.DisableTableResponse{})
+}
+
+// EnableTable serves a disabled table again.
+func (c *Client) EnableTable(ctx context.Context, table string) error {
+	request := &pb.EnableTableRequest{TableName: tableName(table), NonceGroup: &c.nonceGroup, Nonce: new(newNonce())}
+	return c.runProcedure(ctx, "EnableTable", request, &pb.EnableTableResponse{})
+}
+
+// DeleteTable removes a disabled table and its data.
+func (c *Client) DeleteTable(ctx context.Context, table string) error {
+	request := &pb.DeleteTableRequest{TableName: tableName(table), NonceGroup: &c.nonceGroup, Nonce: new(newNonce())}
+	return c.runProcedure(ctx, "DeleteTable", request, &pb.DeleteTableResponse{})
+}
+
+// FlushTable returns once the table's writes so far are in data files.
+func (c *Client) FlushTable(ctx context.Context, table string) error {
+	request := &pb.FlushTableRequest{TableName: tableName(table), NonceGroup: &c.nonceGroup, Nonce: new(newNonce())}
+	return c.runProcedure(ctx, "FlushTable", request, &pb.FlushTableResponse{})
+}
+
+// ListTables returns the names of all tables but the system's, sorted.
+func (c *Client) ListTables(ctx context.Context) ([]string, error) {
+	var response pb.GetTableNamesResponse
+	if err := c.callMaster(ctx, "GetTableNames", &pb.GetTableNamesRequest{}, &response); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, name := range response.TableNames {
+		names = append(names, name.Schema().String())
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// DescribeTable returns a table's families and settings.
+func (c *Client) DescribeTable(ctx context.Context, table string) (Table, error) {
+	var response pb.GetTableDescriptorsResponse
+	request := &pb.GetTableDescriptorsRequest{TableNames: []*pb.TableName{tableName(table)}, IncludeSysTables: new(true)}
+	if err := c.callMaster(ctx, "GetTableDescriptors", request, &response); err != nil {
+		return Table{}, err
+	}
+	if len(response.TableSchema) == 0 {
+		return Table{}, tableNotFound(schema.ParseTableName(table))
+	}
+	message := response.TableSchema[0]
+	settings := message.Settings()
+	t := Table{Name: message.TableName.Schema().String(), Attributes: settings.Attributes, Configuration: settings.Configuration}
+	for _, f := range message.ColumnFamilies {
+		settings := f.Settings()
+		t.Families = append(t.Families, Family{string(f.Name), settings.Attributes, settings.Configuration})
+	}
+	return t, nil
+}
+
+// Regions returns a table's regions, in order.
+func (c *Client) Regions(ctx context.Context, table string) (regions []Region, err error) {
+	name := schema.ParseTableName(table)
+	if name == schema.MetaTable {
+		err := c.onRow(ctx, table, nil, func(l *location) error { regions = []Region{l.public()}; return nil })
+		return regions, err
+	}
+	scan := Scan{
+		Start: []byte(name.String() + ",,"), Stop: metaKey(name, position{before: true}),
+		Query: Query{Columns: []Column{{Family: []byte("info")}}},
+	}
+	for row, scanErr := range c.Scan(ctx, schema.MetaTable.String(), scan) {
+		l, err := parseLocation(row)
+		if err = errors.Join(scanErr, err); err != nil {
+			return nil, err
+		}
+		if l != nil {
+			regions = append(regions, l.public())
+		}
+	}
+	if len(regions) == 0 {
+		return nil, tableNotFound(name)
+	}
+	return regions, nil
+}
+
+func (l *location) public() Region {
+	return Region{slices.Clone(l.specifier.Value), l.Start, l.End, l.server}
+}
+
+func tableName(table string) *pb.TableName { return pb.FromTableName(schema.ParseTableName(table)) }
+
+// callMaster calls the active master, with retries.
+func (c *Client) callMaster(ctx context.Context, method string, request, response proto.Message) error {
+	c.mu.Lock()
+	address := c.master
+	c.mu.Unlock()
+	err := c.retry(ctx, func() (err error) {
+		if address == "" {
+			if address, err = c.findMaster(ctx); err != nil {
+				return err
+			}
+		}
+		if _, err = c.call(ctx, endpoint{address, rpcclient.MasterService}, method, request, response, nil); retryable(err) {
+			address = ""
+		}
+		return err
+	})
+	c.mu.Lock()
+	c.master = address
+	c.mu.Unlock()
+	return err
+}
+
+type procedureResponse interface {
+	proto.Message
+	GetProcId() uint64
+}
+
+// runProcedure starts a procedure and waits for its end.
+func (c *Client) runProcedure(ctx context.Context, method string, request proto.Message, started procedureResponse) error {
+	if err := c.callMaster(ctx, method, request, started); err != nil {
+		return err
+	}
+	poll := &pb.GetProcedureResultRequest{ProcId: new(started.GetProcId())}
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		var result pb.GetProcedureResultResponse
+		if err := c.callMaster(ctx, "getProcedureResult", poll, &result); err != nil {
+			return err
+		}
+		switch {
+		case result.Exception != nil:
+			cause := result.Exception.GenericException
+			return rpcclient.Exception(cause.GetClassName(), cause.GetMessage())
+		case result.GetState() == pb.GetProcedureResultResponse_FINISHED:
+			return nil
+		case result.GetState() == pb.GetProcedureResultResponse_NOT_FOUND:
+			return fmt.Errorf("the master no longer knows how %s ended (procedure %d)", method, started.GetProcId())
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,197 @@
+// Package client reads, writes and administers the tables of Minke or of HBase 2.6.
+//
+//	c, err := client.Connect(ctx, client.Config{ZooKeeper: []string{"localhost:2181"}})
+//	...
+//	defer c.Close()
+//	for row, err := range c.Scan(ctx, "events", client.Scan{Start: []byte("a")}) {
+//		...
+//	}
+//
+// A table is named "table" or "namespace:table".
+//
+// Invariants:
+//   - A call follows its region from server to server, and ends when it succeeds, fails
+//     for good, runs out of attempts, or its context ends.
+//   - Increments and appends carry a nonce, so a retry counts once. A put, delete or
+//     check whose reply was lost is sent again, as by HBase's own client.
+//   - A scan that is resumed neither repeats nor skips a cell.
+//   - Arguments are not changed or kept, and results are the caller's to keep.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/cellblock"
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/rpcclient"
+)
+
+// A Config says how to find a cluster and how long to try. It needs either ZooKeeper or Registry.
+type Config struct {
+	// ZooKeeper lists the ensemble's members as host:port.
+	ZooKeeper []string
+	// ZNode is zookeeper.znode.parent. The default is "/hbase".
+	ZNode string
+	// Registry lists the RPC addresses of masters or region servers as host:port.
+	Registry []string
+	// User is who the calls are made as. The default is "minke".
+	User string
+	// Attempts bounds the tries that a call makes in a row without progress. The pause
+	// between them doubles from 20 ms to 5 s; the default of 16 waits about 40 s in all.
+	Attempts int
+	// Timeout bounds the wait for one reply. The default is a minute.
+	Timeout time.Duration
+}
+
+// dialTimeout bounds the wait for a host that does not answer at all.
+const dialTimeout = 10 * time.Second
+
+// A Client is a connection to a cluster. It is safe for concurrent use.
+type Client struct {
+	config     Config
+	nonceGroup uint64
+	regions    regionCache
+
+	mu     sync.Mutex
+	conns  map[endpoint]*slot // nil once closed
+	master string             // its address, if known
+}
+
+type endpoint struct{ address, service string }
+
+// A slot holds an endpoint's connection.
+type slot struct {
+	dialing chan struct{}   // a lock that a context can give up on
+	conn    *rpcclient.Conn // guarded by Client.mu
+}
+
+// Connect finds the cluster. It tries each address once, so it fails at once if nothing listens.
+func Connect(ctx context.Context, config Config) (*Client, error) {
+	if (len(config.ZooKeeper) == 0) == (len(config.Registry) == 0) {
+		return nil, errors.New("give the addresses of either ZooKeeper or the registry")
+	}
+	config.ZNode = cmp.Or(config.ZNode, "/hbase")
+	config.Attempts = cmp.Or(config.Attempts, 16)
+	config.Timeout = cmp.Or(config.Timeout, time.Minute)
+	c := &Client{config: config, nonceGroup: newNonce(), conns: map[endpoint]*slot{}}
+	if _, err := c.locateMeta(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// newNonce never returns 0, which means none.
+func newNonce() uint64 { return 1 + rand.Uint64N(math.MaxInt64) }
+
+// Close ends all connections. Calls under way, and later ones, fail with ErrClosed.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.conns {
+		if s.conn != nil {
+			s.conn.Close()
+		}
+	}
+	c.conns = nil
+}
+
+// connection returns the endpoint's one connection, and replaces it if it has broken.
+func (c *Client) connection(ctx context.Context, to endpoint) (*rpcclient.Conn, error) {
+	s, conn, err := c.lookUp(to)
+	if conn != nil || err != nil {
+		return conn, err
+	}
+	select {
+	case s.dialing <- struct{}{}:
+		defer func() { <-s.dialing }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if _, conn, err = c.lookUp(to); conn != nil || err != nil {
+		return conn, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err = rpcclient.Dial(ctx, to.address, rpcclient.Options{Service: to.service, User: c.config.User, Codec: cellblock.KeyValue})
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conns == nil {
+		conn.Close()
+		return nil, ErrClosed
+	}
+	s.conn = conn
+	return conn, nil
+}
+
+// lookUp returns the endpoint's slot, and its connection if that works.
+func (c *Client) lookUp(to endpoint) (*slot, *rpcclient.Conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conns == nil {
+		return nil, nil, ErrClosed
+	}
+	s := c.conns[to]
+	if s == nil {
+		s = &slot{dialing: make(chan struct{}, 1)}
+		c.conns[to] = s
+	}
+	if s.conn == nil || s.conn.Err() != nil {
+		return s, nil, nil
+	}
+	return s, s.conn, nil
+}
+
+// call makes one attempt, within the configured time.
+func (c *Client) call(ctx context.Context, to endpoint, method string, request, response proto.Message, cells cell.List) (cell.List, error) {
+	attempt, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	defer cancel()
+	conn, err := c.connection(attempt, to)
+	if err == nil {
+		cells, err = conn.Call(attempt, method, request, response, cells)
+	}
+	if errors.Is(err, context.DeadlineExceeded) && attempt.Err() != nil && ctx.Err() == nil {
+		err = exception.IO.New("%s did not answer %s within %s", to.address, method, c.config.Timeout)
+	}
+	return cells, err
+}
+
+// retry repeats try while its error may pass.
+func (c *Client) retry(ctx context.Context, try func() error) error {
+	pause := 20 * time.Millisecond
+	for attempt := 1; ; attempt++ {
+		err := try()
+		if !retryable(err) {
+			return err
+		}
+		if attempt >= c.config.Attempts {
+			return fmt.Errorf("gave up after %d attempts: %w", attempt, err)
+		}
+		if ended := sleep(ctx, pause+rand.N(pause/8)); ended != nil {
+			return fmt.Errorf("%w; the last attempt failed with: %w", ended, err)
+		}
+		pause = min(2*pause, 5*time.Second)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
