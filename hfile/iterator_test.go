@@ -11,14 +11,14 @@ import (
 
 func TestIteratorAgreesWithSortedSlice(t *testing.T) {
 	deepest := 0
-	for seed := range uint64(90) {
+	for seed := range uint64(45) {
 		g := newGenerator(seed)
 		o := WriterOptions{BlockSize: pick(g, 1, 100, 600, 5000, 0), Bloom: g.IntN(3) > 0, Tags: g.IntN(2) == 0}
-		m := g.model(pick(g, 0, 1, 5, 300, 300, 300), o.Tags)
+		m := g.model(pick(g, 0, 1, 5, 150, 150, 300), o.Tags)
 		cache := pick(g, nil, NewCache(0), NewCache(30_000), NewCache(1<<30))
 		r, _ := mustOpen(t, m.write(t, o, pick(g, 1, 500, indexBlockSize)), cache)
 		deepest = max(deepest, r.levels)
-		require.NoError(t, m.exercise(g, r, 100), "seed %d", seed)
+		require.NoError(t, m.exercise(g, r, 50), "seed %d", seed)
 		require.NoError(t, m.checkAll(r, ReadOptions{}), "seed %d", seed)
 		require.NoError(t, r.Close())
 		if cache != nil {

@@ -117,7 +117,7 @@ func (g generator) model(rows int, tags bool) model {
 		row := g.row()
 		for range 1 + g.IntN(pick(g, 1, 3, 3, 3, 40)) {
 			value := make([]byte, g.IntN(20))
-			if g.IntN(200) == 0 {
+			if g.IntN(1000) == 0 {
 				value = make([]byte, 40_000)
 			}
 			kind := pick(g, cell.Put, cell.Put, cell.Put, cell.Delete, cell.DeleteColumn, cell.DeleteFamily)

@@ -50,8 +50,8 @@ func (b *blockWriter) start() []byte { return append(b.buf[:0], make([]byte, hea
 
 // write takes a block that began with start.
 func (b *blockWriter) write(k kind, block []byte) extent {
-	if len(block) > maxBlockSize {
-		b.fail(fmt.Errorf("hfile: a block of %d bytes is over the format's limit of %d", len(block), maxBlockSize))
+	if len(block) > maxBlockSize && b.err == nil {
+		b.err = fmt.Errorf("hfile: a block of %d bytes is over the format's limit of %d", len(block), maxBlockSize)
 	}
 	b.bodies[k] += int64(len(block) - headerSize)
 	b.count++
@@ -66,7 +66,7 @@ func (b *blockWriter) put(data []byte) {
 		return
 	}
 	if _, err := b.w.Write(data); err != nil {
-		b.fail(fmt.Errorf("hfile: writing at offset %d: %w", b.offset, err))
+		b.err = fmt.Errorf("hfile: writing at offset %d: %w", b.offset, err)
 	}
 	b.offset += int64(len(data))
 }
