@@ -75,8 +75,11 @@ func (l *list) reset() {
 
 func (l *list) err() error {
 	for _, m := range l.members {
-		if m.is.has(canFail) && m.err() != nil {
-			return m.err()
+		if !m.is.has(canFail) {
+			continue
+		}
+		if err := m.err(); err != nil {
+			return err
 		}
 	}
 	return nil
