@@ -69,7 +69,7 @@ func (p *parser) boundary(wanted bool) term {
 	if p.has(UnicodeClasses) {
 		word = p.spend(unicodeProperty("WORD", false)).term().text
 	}
-	p.spend(make(set, 32))
+	p.charge(256) // about what its look-arounds cost the engine
 	if wanted {
 		return term{text: fmt.Sprintf(`(?:(?<=%[1]s)(?!%[1]s)|(?<!%[1]s)(?=%[1]s))`, word)}
 	}

@@ -9,6 +9,7 @@ import (
 
 const (
 	maxDepth = 200
+	maxLen   = 256 << 10
 
 	startOfInput = `\A`
 	never        = `(?!)`
@@ -49,6 +50,8 @@ type parser struct {
 // parse returns the pattern's alternatives.
 func parse(pattern string, flags Flags) ([][]term, error) {
 	switch {
+	case len(pattern) > maxLen:
+		return nil, fmt.Errorf("it is longer than %d bytes", maxLen)
 	case flags&^allFlags != 0:
 		return nil, fmt.Errorf("unknown flags %#x", uint32(flags&^allFlags))
 	case flags&CanonEq != 0:
@@ -56,7 +59,7 @@ func parse(pattern string, flags Flags) ([][]term, error) {
 	case flags&UnicodeClasses != 0:
 		flags |= UnicodeCase
 	}
-	start := parser{reader: newReader(pattern, flags), budget: 50_000 + 64*len(pattern)}
+	start := parser{reader: newReader(pattern, flags), budget: 50_000 + 4*len(pattern)}
 	p := start
 	branches := p.whole()
 	// Capturing is slow, so it waits until a back-reference is known to need it.
@@ -86,10 +89,14 @@ func (p *parser) descend() func() {
 }
 
 func (p *parser) spend(s set) set {
-	if p.budget -= len(s); p.budget < 0 {
+	p.charge(len(s))
+	return s
+}
+
+func (p *parser) charge(spans int) {
+	if p.budget -= spans; p.budget < 0 {
 		p.fail("too many large character classes")
 	}
-	return s
 }
 
 func (p *parser) alternatives() [][]term {

@@ -91,6 +91,7 @@ func TestBadPatterns(t *testing.T) {
 		`(?c)a`: "CANON_EQ is not supported", `\N{DIGIT ONE}`: "not supported", `\b{g}`: "not supported",
 		strings.Repeat("(", 10_000): "nested more than", strings.Repeat("[", 10_000): "nested more than",
 		strings.Repeat(`\pL`, 10_000): "too many large",
+		strings.Repeat("a", maxLen+1): "longer than",
 	} {
 		_, err := Compile(pattern, 0, "UTF-8", time.Minute)
 		require.ErrorContains(t, err, cause, "%.20s", pattern)
