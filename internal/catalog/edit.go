@@ -1,0 +1,173 @@
+package catalog
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/minkedb/minke/internal/schema"
+)
+
+// An Edit is a set of changes that take effect together or not at all. Its State
+// shows them at once; nothing may be changed while one of its iterators runs.
+//
+// The Put methods take a record by value and keep the maps and slices in it.
+type Edit struct {
+	*State
+	changes []change
+}
+
+// A change stores one record, or removes the one with its key. Log records and
+// checkpoints both consist of changes, and all go through State.apply.
+type change struct {
+	remove    bool
+	cluster   *Cluster
+	namespace *Namespace
+	table     *Table
+	region    *Region
+	procedure *Procedure
+}
+
+func (ch *change) fields(c *codec) {
+	flag(c, 1, &ch.remove)
+	optional(c, 2, &ch.cluster, (*Cluster).fields)
+	optional(c, 3, &ch.namespace, (*Namespace).fields)
+	optional(c, 4, &ch.table, (*Table).fields)
+	optional(c, 5, &ch.region, (*Region).fields)
+	optional(c, 6, &ch.procedure, (*Procedure).fields)
+}
+
+func editFields(changes *[]change, c *codec) { list(c, 1, changes, (*change).fields) }
+
+func (e *Edit) add(ch change) {
+	e.apply(ch)
+	e.changes = append(e.changes, ch)
+}
+
+// PutCluster replaces the cluster's record.
+func (e *Edit) PutCluster(c Cluster) { e.add(change{cluster: &c}) }
+
+// PutNamespace adds or replaces a namespace.
+func (e *Edit) PutNamespace(n Namespace) { e.add(change{namespace: &n}) }
+
+// RemoveNamespace removes a namespace.
+func (e *Edit) RemoveNamespace(name string) {
+	e.add(change{remove: true, namespace: &Namespace{Name: name}})
+}
+
+// PutTable adds or replaces a table.
+func (e *Edit) PutTable(t Table) { e.add(change{table: &t}) }
+
+// RemoveTable removes a table and its regions.
+func (e *Edit) RemoveTable(name schema.TableName) {
+	for _, r := range e.RegionsOf(name) {
+		e.add(change{remove: true, region: &Region{Info: schema.Region{Table: name, Start: r.Info.Start}}})
+	}
+	e.add(change{remove: true, table: &Table{Schema: &schema.Table{Name: name}}})
+}
+
+// PutRegion adds a region, in place of any of its table with the same start key.
+func (e *Edit) PutRegion(r Region) { e.add(change{region: &r}) }
+
+// PutProcedure adds a procedure.
+func (e *Edit) PutProcedure(p Procedure) { e.add(change{procedure: &p}) }
+
+// RemoveProcedure removes a procedure and forgets its nonce.
+func (e *Edit) RemoveProcedure(id uint64) { e.add(change{remove: true, procedure: &Procedure{ID: id}}) }
+
+// NewEpoch returns an epoch higher than all before it.
+func (e *Edit) NewEpoch() uint64 {
+	c := e.Cluster()
+	c.LastEpoch++
+	e.PutCluster(c)
+	return c.LastEpoch
+}
+
+func (s *State) apply(ch change) {
+	switch {
+	case ch.cluster != nil:
+		s.cluster = *ch.cluster
+	case ch.namespace != nil && ch.remove:
+		s.namespaces.Delete(ch.namespace)
+	case ch.namespace != nil:
+		s.namespaces.ReplaceOrInsert(ch.namespace)
+	case ch.table != nil:
+		ch.table.key = ch.table.Schema.Name.String()
+		if ch.remove {
+			s.tables.Delete(ch.table)
+		} else {
+			s.tables.ReplaceOrInsert(ch.table)
+		}
+	case ch.region != nil:
+		s.applyRegion(ch.region, ch.remove)
+	case ch.procedure != nil && ch.remove:
+		if old, ok := s.procedures.Delete(ch.procedure); ok {
+			s.byNonce.Delete(old)
+		}
+	case ch.procedure != nil:
+		s.procedures.ReplaceOrInsert(ch.procedure)
+		if ch.procedure.Nonce.Value != 0 {
+			s.byNonce.ReplaceOrInsert(ch.procedure)
+		}
+	}
+}
+
+func (s *State) applyRegion(r *Region, remove bool) {
+	r.table = r.Info.Table.String()
+	var old *Region
+	if remove {
+		r.encoded = ""
+		old, _ = s.regions.Delete(r)
+	} else {
+		r.encoded = r.Info.Encoded()
+		old, _ = s.regions.ReplaceOrInsert(r)
+		s.byEncoded.ReplaceOrInsert(r)
+	}
+	before, after := old.listings(), r.listings()
+	if old != nil && old.encoded != r.encoded {
+		s.byEncoded.Delete(old)
+	}
+	// Most edits keep most files, and each change of the index copies nodes.
+	for _, l := range before {
+		if _, kept := slices.BinarySearchFunc(after, l, compareListings); !kept {
+			s.listings.Delete(l)
+		}
+	}
+	for _, l := range after {
+		if _, had := slices.BinarySearchFunc(before, l, compareListings); !had {
+			s.listings.ReplaceOrInsert(l)
+		}
+	}
+}
+
+func (r *Region) listings() []listing {
+	if r == nil {
+		return nil
+	}
+	var listings []listing
+	for _, file := range r.Files() {
+		listings = append(listings, listing{path.Base(file), r.encoded})
+	}
+	slices.SortFunc(listings, compareListings)
+	return listings
+}
+
+func compareListings(a, b listing) int {
+	if a.file != b.file {
+		return cmp.Compare(a.file, b.file)
+	}
+	return cmp.Compare(a.region, b.region)
+}
+
+// contents yields changes that build the state from nothing.
+func (s *State) contents(yield func(change) bool) {
+	more := yield(change{cluster: &s.cluster})
+	emit := func(ch change) bool {
+		more = more && yield(ch)
+		return more
+	}
+	s.namespaces.Ascend(func(n *Namespace) bool { return emit(change{namespace: n}) })
+	s.tables.Ascend(func(t *Table) bool { return emit(change{table: t}) })
+	s.regions.Ascend(func(r *Region) bool { return emit(change{region: r}) })
+	s.procedures.Ascend(func(p *Procedure) bool { return emit(change{procedure: p}) })
+}

@@ -1,0 +1,139 @@
+// Package meta presents the catalog as the tables hbase:meta and hbase:namespace.
+//
+// Invariants:
+//   - Nothing is stored: each scan reads one catalog.State, so it sees whole edits only.
+//   - Finding a row takes time logarithmic in the number of regions.
+//   - A closed region keeps its last server and is not marked offline. Java reports
+//     a disabled table only after that server has refused it.
+//   - A region's seqnumDuringOpen never falls, or Java keeps an older location.
+package meta
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/schema"
+)
+
+// Tables returns hbase:meta and hbase:namespace, in that order, as served by the
+// named process. Each scan calls state once.
+func Tables(state func() *catalog.State, server cluster.ServerName) []*cluster.SystemTable {
+	metaSchema, namespaceSchema := schemas()
+	namespaceRegion := schema.Region{Table: schema.NamespaceTable, ID: state().Cluster().CreatedAt}
+	// The catalog has no records of system tables. Meta has none of itself either.
+	namespaceInfo := only(regionRow(&catalog.Region{
+		Info: namespaceRegion, State: catalog.Open, Server: server, Epoch: uint64(server.StartCode), ChangedAt: server.StartCode,
+	}))
+	namespaceState := only(tableRow(&catalog.Table{Schema: namespaceSchema, ChangedAt: namespaceRegion.ID}))
+
+	return []*cluster.SystemTable{{
+		Table: metaSchema, Region: schema.Region{Table: schema.MetaTable, ID: 1}, CompareRows: CompareRows,
+		Sources: func() []cell.Source {
+			s := state()
+			return []cell.Source{
+				&source{
+					family: metaSchema.Families[0].Name, compare: CompareRows,
+					up: []walk{regions(s.Regions), namespaceInfo}, down: []walk{regions(s.RegionsDown), namespaceInfo},
+				},
+				&source{family: metaSchema.Families[1].Name, compare: CompareRows},
+				&source{
+					family: metaSchema.Families[2].Name, compare: CompareRows,
+					up: []walk{tables(s.Tables), namespaceState}, down: []walk{tables(s.TablesDown), namespaceState},
+				},
+			}
+		},
+	}, {
+		Table: namespaceSchema, Region: namespaceRegion, CompareRows: bytes.Compare,
+		Sources: func() []cell.Source {
+			s := state()
+			return []cell.Source{&source{
+				family: namespaceSchema.Families[0].Name, compare: bytes.Compare,
+				up: []walk{namespaces(s.Namespaces)}, down: []walk{namespaces(s.NamespacesDown)},
+			}}
+		},
+	}}
+}
+
+func regions(from func(table string, start []byte) iter.Seq[*catalog.Region]) walk {
+	return func(bound []byte) iter.Seq[row] {
+		k := parseKey(bound)
+		return rowsOf(from(string(k.table), k.start), regionRow)
+	}
+}
+
+func tables(from func(string) iter.Seq[*catalog.Table]) walk {
+	return func(bound []byte) iter.Seq[row] { return rowsOf(from(string(parseKey(bound).table)), tableRow) }
+}
+
+func namespaces(from func(string) iter.Seq[*catalog.Namespace]) walk {
+	return func(bound []byte) iter.Seq[row] { return rowsOf(from(string(bound)), namespaceRow) }
+}
+
+func regionRow(r *catalog.Region) row {
+	return row{[]byte(r.Info.Name()), r.ChangedAt, func() []column {
+		state := "OPEN"
+		if r.State != catalog.Open {
+			state = "CLOSED"
+		}
+		return []column{
+			{"regioninfo", pb.Magic(pb.FromRegion(r.Info))},
+			{"seqnumDuringOpen", binary.BigEndian.AppendUint64(nil, r.Epoch)},
+			{"server", []byte(r.Server.Address())},
+			{"serverstartcode", binary.BigEndian.AppendUint64(nil, uint64(r.Server.StartCode))},
+			{"sn", []byte(r.Server.String())},
+			{"state", []byte(state)},
+		}
+	}}
+}
+
+func tableRow(t *catalog.Table) row {
+	return row{[]byte(t.Schema.Name.String()), t.ChangedAt, func() []column {
+		return []column{{"state", bare(StateMessage(t.State))}}
+	}}
+}
+
+func namespaceRow(n *catalog.Namespace) row {
+	return row{[]byte(n.Name), n.ChangedAt, func() []column { return []column{{"d", bare(NamespaceMessage(n))}} }}
+}
+
+// StateMessage returns a table's state as clients read it.
+func StateMessage(state catalog.TableState) *pb.TableState {
+	return &pb.TableState{State: pb.TableState_State(state).Enum()}
+}
+
+// NamespaceMessage returns a namespace as clients read it.
+func NamespaceMessage(n *catalog.Namespace) *pb.NamespaceDescriptor {
+	return &pb.NamespaceDescriptor{Name: []byte(n.Name), Configuration: pb.FromConfiguration(n.Configuration)}
+}
+
+// bare encodes a message without the prefix that regioninfo has.
+func bare(m proto.Message) []byte { return bytes.TrimPrefix(pb.Magic(m), []byte("PBUF")) }
+
+// schemas returns the descriptors that HBase has for the two tables.
+func schemas() (meta, namespace *schema.Table) {
+	family := func(name string, pairs ...string) *schema.Family {
+		attributes := map[string]string{"IN_MEMORY": "true", "REPLICATION_SCOPE": "0"}
+		for i := 0; i < len(pairs); i += 2 {
+			attributes[pairs[i]] = pairs[i+1]
+		}
+		f, _ := schema.NewFamily([]byte(name), schema.Descriptor{Attributes: attributes}) // constants, which a test reads back
+		return f
+	}
+	table := func(name schema.TableName, isMeta string, families ...*schema.Family) *schema.Table {
+		t, _ := schema.NewTable(name, schema.Descriptor{Attributes: map[string]string{"IS_META": isMeta}}, families)
+		return t
+	}
+	const encoding, bloom = "DATA_BLOCK_ENCODING", "BLOOMFILTER"
+	meta = table(schema.MetaTable, "true",
+		family("info", "VERSIONS", "3", "BLOCKSIZE", "8192", encoding, "ROW_INDEX_V1", bloom, "ROWCOL"),
+		family("rep_barrier", "VERSIONS", "2147483647", encoding, "ROW_INDEX_V1", bloom, "ROWCOL"),
+		family("table", "VERSIONS", "3", "BLOCKSIZE", "8192", encoding, "ROW_INDEX_V1", bloom, "ROWCOL"))
+	return meta, table(schema.NamespaceTable, "false", family("info", "VERSIONS", "10", "BLOCKSIZE", "8192"))
+}

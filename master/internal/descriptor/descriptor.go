@@ -1,0 +1,143 @@
+// Package descriptor judges the tables and namespaces that clients ask for.
+//
+// Invariants:
+//   - Every function is pure, and every refusal is an exception that is not retried.
+//   - A name that passes is safe as a folder's name and in a row of hbase:meta.
+//   - What Minke cannot do is refused even where sanity checks are switched off.
+//   - Settings that are not known here are kept as given.
+package descriptor
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/schema"
+)
+
+const trackerKey = "hbase.store.file-tracker.impl"
+
+var refuse = exception.DoNotRetry.New
+
+// ForCreate returns a new table as HBase would keep it, or refuses it. sanityChecks
+// is the server's hbase.table.sanity.checks, which the table may override.
+func ForCreate(t *schema.Table, sanityChecks bool) (*schema.Table, error) {
+	return admit(t, map[string]string{trackerKey: "DEFAULT"}, sanityChecks)
+}
+
+// ForAlter is ForCreate for the new schema of a table that exists.
+func ForAlter(t *schema.Table, sanityChecks bool) (*schema.Table, error) {
+	return admit(t, nil, sanityChecks)
+}
+
+// admit does what HBase does on reading a descriptor: a table's configuration
+// joins its attributes, and an empty value is no value.
+func admit(given *schema.Table, defaults map[string]string, sanityChecks bool) (*schema.Table, error) {
+	if err := checkTableName(given.Name); err != nil {
+		return nil, err
+	}
+	var families []*schema.Family
+	for _, f := range given.Families {
+		f, err := schema.NewFamily(bytes.Clone(f.Name), schema.Descriptor{Attributes: merge(f.Attributes), Configuration: merge(f.Configuration)})
+		if err != nil {
+			return nil, refuse("%w", err)
+		}
+		families = append(families, f)
+	}
+	attributes := merge(defaults, given.Attributes, given.Configuration, map[string]string{"IS_META": "false"})
+	t, err := schema.NewTable(given.Name, schema.Descriptor{Attributes: attributes}, families)
+	if err != nil {
+		return nil, refuse("%w", err)
+	}
+	if err := check(t); err != nil {
+		return nil, err
+	}
+	if text, ok := attributes[sanityKey]; ok {
+		sanityChecks = !strings.EqualFold(strings.TrimSpace(text), "false")
+	}
+	if err := checkSanity(t); err != nil && sanityChecks {
+		return nil, refuse("%w. Set %s to false at conf or table descriptor if you want to bypass sanity checks", err, sanityKey)
+	}
+	return t, nil
+}
+
+func merge(layers ...map[string]string) map[string]string {
+	merged := map[string]string{}
+	for _, layer := range layers {
+		for key, value := range layer {
+			if value != "" {
+				merged[key] = value
+			}
+		}
+	}
+	return merged
+}
+
+func check(t *schema.Table) error {
+	if len(t.Families) == 0 {
+		return refuse("Table %s should have at least one column family.", t.Name)
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.Attributes)) {
+		if err := checkCoprocessor(key, t.Attributes[key]); err != nil {
+			return err
+		}
+	}
+	if text, ok := t.Attributes["REGION_REPLICATION"]; ok {
+		if n, err := strconv.Atoi(text); err != nil || n > 1 {
+			return refuse("REGION_REPLICATION is %q, but Minke has no region replicas", text)
+		}
+	}
+	for i, f := range t.Families {
+		if i > 0 && bytes.Equal(f.Name, t.Families[i-1].Name) {
+			return refuse("Column family '%s' is given twice", cell.Escape(f.Name))
+		}
+		if err := cmp.Or(checkFamilyName(f.Name), checkFamily(f)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkCoprocessor reads an attribute coprocessor$N, whose value is jar|class|priority|arguments.
+func checkCoprocessor(key, value string) error {
+	number, ok := strings.CutPrefix(strings.ToLower(strings.TrimSpace(key)), "coprocessor$")
+	if !ok || number == "" || strings.Trim(number, "0123456789") != "" {
+		return nil
+	}
+	class := value
+	if parts := strings.Split(value, "|"); len(parts) > 1 {
+		class = strings.TrimSpace(parts[1])
+	}
+	const builtIn = "org.apache.hadoop.hbase.coprocessor."
+	if class != builtIn+"MultiRowMutationEndpoint" && class != builtIn+"AggregateImplementation" {
+		return refuse("Coprocessor %s cannot run in Minke, which has only MultiRowMutationEndpoint and AggregateImplementation built in", class)
+	}
+	return nil
+}
+
+func checkFamily(f *schema.Family) error {
+	for _, key := range []string{"ENCRYPTION", "ENCRYPTION_KEY"} {
+		if _, ok := f.Attributes[key]; ok {
+			return refuse("Column family %s sets %s, but Minke does not encrypt files", cell.Escape(f.Name), key)
+		}
+	}
+	const codecs = "NONE GZ SNAPPY LZ4 ZSTD LZO BZIP2 LZMA BROTLI"
+	for _, setting := range [][2]string{
+		{"COMPRESSION", codecs}, {"COMPRESSION_COMPACT", codecs},
+		{"COMPRESSION_COMPACT_MAJOR", codecs}, {"COMPRESSION_COMPACT_MINOR", codecs},
+		{"DATA_BLOCK_ENCODING", "NONE PREFIX DIFF FAST_DIFF ROW_INDEX_V1"},
+		{"INDEX_BLOCK_ENCODING", "NONE PREFIX_TREE"},
+		{"IN_MEMORY_COMPACTION", "NONE BASIC EAGER ADAPTIVE"},
+	} {
+		key, choices := setting[0], strings.Fields(setting[1])
+		if value, ok := f.Attributes[key]; ok && !slices.Contains(choices, strings.ToUpper(value)) {
+			return refuse("Column family %s: %s is %q, not one of %s", cell.Escape(f.Name), key, value, strings.Join(choices, ", "))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,252 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/schema"
+)
+
+const (
+	// firstSweep keeps the walk over all files out of the way of a start.
+	firstSweep    = 2 * time.Second
+	sweepInterval = 10 * time.Minute
+	emptyInterval = 10 * time.Second
+)
+
+// A janitor moves data files that nothing needs to the trash, and empties that. It
+// remembers nothing across a restart and syncs nothing: whatever it was told or did
+// and a crash undid, a sweep works out again from the catalog and the files' names.
+type janitor struct {
+	m    *Master
+	wake chan struct{}
+	// working lets one pass run at a time.
+	working sync.Mutex
+
+	mu sync.Mutex
+	// held has the files that are off the lists, but that a region may still be
+	// reading. Like the catalog, it goes by their base names.
+	held     map[string]holder
+	released []string
+	tables   map[schema.TableName]bool
+}
+
+type holder struct {
+	region string
+	epoch  uint64
+}
+
+func (h holder) lives(state *catalog.State) bool {
+	r := state.Region(h.region)
+	return r != nil && r.Accepts(h.epoch)
+}
+
+func newJanitor(m *Master) *janitor {
+	return &janitor{m: m, wake: make(chan struct{}, 1), held: map[string]holder{}, tables: map[schema.TableName]bool{}}
+}
+
+func (j *janitor) hold(files []string, region string, epoch uint64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, file := range files {
+		j.held[path.Base(file)] = holder{region, epoch}
+	}
+}
+
+func (j *janitor) release(files []string) {
+	j.order(func() { j.released = append(j.released, files...) })
+}
+
+func (j *janitor) sweepSoon(table schema.TableName) { j.order(func() { j.tables[table] = true }) }
+
+func (j *janitor) order(note func()) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	note()
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (j *janitor) run(ctx context.Context) {
+	sweep, empty := time.NewTimer(firstSweep), time.NewTicker(emptyInterval)
+	defer sweep.Stop()
+	defer empty.Stop()
+	for ctx.Err() == nil {
+		var err error
+		select {
+		case <-ctx.Done():
+			err = j.followOrders()
+		case <-j.wake:
+			err = j.followOrders()
+		case <-empty.C:
+			err = j.emptyTrash()
+		case <-sweep.C:
+			err = j.tidy(ctx)
+			sweep.Reset(sweepInterval)
+		}
+		if err != nil {
+			j.m.options.Logger.Warn("could not clear away files that are no longer needed", "error", err)
+		}
+	}
+}
+
+func (j *janitor) followOrders() error {
+	j.working.Lock()
+	defer j.working.Unlock()
+	j.mu.Lock()
+	released, tables := j.released, j.tables
+	j.released, j.tables = nil, map[schema.TableName]bool{}
+	j.mu.Unlock()
+	err := j.discard(released, func(*catalog.State, string, holder) bool { return false })
+	if err != nil {
+		// A sweep would take them for files in use until their epoch ends.
+		j.mu.Lock()
+		j.released = append(j.released, released...)
+		j.mu.Unlock()
+	}
+	for table := range tables {
+		err = errors.Join(err, j.sweep(table))
+	}
+	return err
+}
+
+func (j *janitor) tidy(ctx context.Context) error {
+	failures := j.followOrders()
+	folders := func(dir string) []string {
+		names, err := j.folders(dir)
+		failures = errors.Join(failures, err)
+		return names
+	}
+	for _, namespace := range folders(cluster.DataDir) {
+		for _, qualifier := range folders(path.Join(cluster.DataDir, namespace)) {
+			if ctx.Err() != nil {
+				return failures
+			}
+			j.working.Lock()
+			failures = errors.Join(failures, j.sweep(schema.TableName{Namespace: namespace, Qualifier: qualifier}))
+			j.working.Unlock()
+		}
+	}
+	return errors.Join(failures, j.emptyTrash())
+}
+
+// folders returns the names of the folders in one below the root.
+func (j *janitor) folders(dir string) ([]string, error) {
+	names, err := list(j.m.options.FS, j.m.path(dir))
+	var folders []string
+	for _, name := range names {
+		if info, err := j.m.options.FS.Stat(j.m.path(path.Join(dir, name))); err == nil && info.IsDir() {
+			folders = append(folders, name)
+		}
+	}
+	return folders, err
+}
+
+// sweep clears a table's folder of dropped data and of the leftovers of ended epochs.
+func (j *janitor) sweep(table schema.TableName) error {
+	dir := path.Join(cluster.DataDir, table.Namespace, table.Qualifier)
+	families, err := j.folders(dir)
+	if err != nil {
+		return err
+	}
+	for _, family := range families {
+		files, listErr := list(j.m.options.FS, j.m.path(path.Join(dir, family)))
+		for i, name := range files {
+			files[i] = path.Join(dir, family, name)
+		}
+		err = errors.Join(err, listErr, j.discard(files, j.inUse))
+		j.prune(table, path.Join(dir, family), func(t *schema.Table) bool {
+			return family == cluster.NonceFamily || t.FamilyIndex([]byte(family)) >= 0
+		})
+	}
+	j.prune(table, dir, func(*schema.Table) bool { return true })
+	return err
+}
+
+// inUse reports whether a file that is not listed may yet be committed, or be read.
+func (j *janitor) inUse(state *catalog.State, file string, writer holder) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return writer.lives(state) || j.held[path.Base(file)].lives(state)
+}
+
+// prune removes an empty folder that the table does not use.
+func (j *janitor) prune(table schema.TableName, dir string, uses func(*schema.Table) bool) {
+	unused := func() bool {
+		t := j.m.catalog.State().Table(table)
+		return t == nil || !uses(t.Schema)
+	}
+	if !unused() {
+		return
+	}
+	// Without the lock, it could vanish under the first flush of a table made anew.
+	defer j.m.busy.lock(table)()
+	if unused() {
+		_ = j.m.options.FS.Remove(j.m.path(dir)) // fails if something is left in it
+	}
+}
+
+// discard moves to the trash those data files that are neither listed nor in use.
+// The files were seen before the state is taken, so it knows the epoch of each.
+func (j *janitor) discard(files []string, inUse func(state *catalog.State, file string, writer holder) bool) error {
+	if len(files) == 0 {
+		return nil
+	}
+	state, err := j.m.catalog.Settled()
+	if err != nil {
+		return err
+	}
+	bin := path.Join(cluster.TrashDir, strconv.FormatInt(j.m.now(), 10))
+	for _, file := range files {
+		region, epoch, ok := cluster.ParseDataFile(file)
+		switch {
+		case !ok || !strings.HasPrefix(path.Clean(file), cluster.DataDir+"/") || state.Lists(file):
+		case epoch > state.Cluster().LastEpoch:
+			return fmt.Errorf("file %s is newer than the catalog; were they restored from different backups?", j.m.path(file))
+		case !inUse(state, file, holder{region, epoch}):
+			err = errors.Join(err, j.move(file, path.Join(bin, file)))
+		}
+	}
+	return err
+}
+
+func (j *janitor) move(file, to string) error {
+	fsys := j.m.options.FS
+	_, err := fsys.Stat(j.m.path(file))
+	if err == nil {
+		err = fsys.MkdirAll(j.m.path(path.Dir(to)), 0o750)
+	}
+	if err == nil {
+		err = fsys.Rename(j.m.path(file), j.m.path(to))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	delete(j.held, path.Base(file))
+	return nil
+}
+
+func (j *janitor) emptyTrash() error {
+	j.working.Lock()
+	defer j.working.Unlock()
+	bins, err := list(j.m.options.FS, j.m.path(cluster.TrashDir))
+	for _, bin := range bins {
+		if at, bad := strconv.ParseInt(bin, 10, 64); bad == nil && j.m.now()-at >= j.m.options.TrashDelay.Milliseconds() {
+			err = errors.Join(err, j.m.options.FS.RemoveAll(j.m.path(path.Join(cluster.TrashDir, bin))))
+		}
+	}
+	return err
+}

@@ -1,0 +1,146 @@
+package master
+
+import (
+	"time"
+
+	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/schema"
+)
+
+// decoded makes the failure to read a descriptor final.
+func decoded[T any](value T, err error) (T, error) {
+	if err != nil {
+		err = exception.DoNotRetry.New("%w", err)
+	}
+	return value, err
+}
+
+func (s service) createTable(r *pb.CreateTableRequest) (*pb.CreateTableResponse, error) {
+	t, err := decoded(r.GetTableSchema().Schema())
+	if err != nil {
+		return nil, err
+	}
+	id, err := s.m.run(nonceOf(r), s.m.createTable(t, r.GetSplitKeys()))
+	return &pb.CreateTableResponse{ProcId: &id}, err
+}
+
+func (s service) deleteTable(r *pb.DeleteTableRequest) (*pb.DeleteTableResponse, error) {
+	id, err := s.m.run(nonceOf(r), s.m.deleteTable(r.GetTableName().Schema()))
+	return &pb.DeleteTableResponse{ProcId: &id}, err
+}
+
+func (s service) enableTable(r *pb.EnableTableRequest) (*pb.EnableTableResponse, error) {
+	id, err := s.m.run(nonceOf(r), s.m.enableTable(r.GetTableName().Schema()))
+	return &pb.EnableTableResponse{ProcId: &id}, err
+}
+
+func (s service) disableTable(r *pb.DisableTableRequest) (*pb.DisableTableResponse, error) {
+	id, err := s.m.run(nonceOf(r), s.m.disableTable(r.GetTableName().Schema()))
+	return &pb.DisableTableResponse{ProcId: &id}, err
+}
+
+func (s service) truncateTable(r *pb.TruncateTableRequest) (*pb.TruncateTableResponse, error) {
+	id, err := s.m.run(nonceOf(r), s.m.truncateTable(r.GetTableName().Schema(), r.GetPreserveSplits()))
+	return &pb.TruncateTableResponse{ProcId: &id}, err
+}
+
+// modifyTable reopens regions even if told that it need not.
+func (s service) modifyTable(r *pb.ModifyTableRequest) (*pb.ModifyTableResponse, error) {
+	t, err := decoded(r.GetTableSchema().Schema())
+	if err != nil {
+		return nil, err
+	}
+	if name := r.GetTableName().Schema(); name != t.Name {
+		return nil, exception.DoNotRetry.New("table %s cannot take the descriptor of table %s", name, t.Name)
+	}
+	id, err := s.m.run(nonceOf(r), s.m.modifyTable(t))
+	return &pb.ModifyTableResponse{ProcId: &id}, err
+}
+
+func (s service) addColumn(r *pb.AddColumnRequest) (*pb.AddColumnResponse, error) {
+	f, err := decoded(r.GetColumnFamilies().Schema())
+	if err != nil {
+		return nil, err
+	}
+	id, err := s.m.run(nonceOf(r), s.m.addFamily(r.GetTableName().Schema(), f))
+	return &pb.AddColumnResponse{ProcId: &id}, err
+}
+
+func (s service) modifyColumn(r *pb.ModifyColumnRequest) (*pb.ModifyColumnResponse, error) {
+	f, err := decoded(r.GetColumnFamilies().Schema())
+	if err != nil {
+		return nil, err
+	}
+	id, err := s.m.run(nonceOf(r), s.m.modifyFamily(r.GetTableName().Schema(), f))
+	return &pb.ModifyColumnResponse{ProcId: &id}, err
+}
+
+func (s service) deleteColumn(r *pb.DeleteColumnRequest) (*pb.DeleteColumnResponse, error) {
+	id, err := s.m.run(nonceOf(r), s.m.deleteFamily(r.GetTableName().Schema(), r.GetColumnName()))
+	return &pb.DeleteColumnResponse{ProcId: &id}, err
+}
+
+// flushTable notes its procedure afterwards: a flush that a crash cuts short leaves
+// nothing to finish, and one that is repeated does no harm.
+func (s service) flushTable(r *pb.FlushTableRequest) (*pb.FlushTableResponse, error) {
+	if err := s.m.FlushTable(r.GetTableName().Schema(), r.GetColumnFamily()...); err != nil {
+		return nil, err
+	}
+	id, err := s.m.record(nonceOf(r), func(*catalog.Edit) error { return nil })
+	return &pb.FlushTableResponse{ProcId: &id}, err
+}
+
+func (s service) createNamespace(r *pb.CreateNamespaceRequest) (*pb.CreateNamespaceResponse, error) {
+	n := r.GetNamespaceDescriptor()
+	id, err := s.m.record(nonceOf(r), s.m.createNamespace(string(n.GetName()), pb.Configuration(n.GetConfiguration())))
+	return &pb.CreateNamespaceResponse{ProcId: &id}, err
+}
+
+func (s service) modifyNamespace(r *pb.ModifyNamespaceRequest) (*pb.ModifyNamespaceResponse, error) {
+	n := r.GetNamespaceDescriptor()
+	id, err := s.m.record(nonceOf(r), s.m.modifyNamespace(string(n.GetName()), pb.Configuration(n.GetConfiguration())))
+	return &pb.ModifyNamespaceResponse{ProcId: &id}, err
+}
+
+func (s service) deleteNamespace(r *pb.DeleteNamespaceRequest) (*pb.DeleteNamespaceResponse, error) {
+	id, err := s.m.record(nonceOf(r), s.m.deleteNamespace(r.GetNamespaceName()))
+	return &pb.DeleteNamespaceResponse{ProcId: &id}, err
+}
+
+func (s service) getProcedureResult(r *pb.GetProcedureResultRequest) (*pb.GetProcedureResultResponse, error) {
+	p := s.m.catalog.State().Procedure(r.GetProcId())
+	if p == nil {
+		return &pb.GetProcedureResultResponse{State: pb.GetProcedureResultResponse_NOT_FOUND.Enum()}, nil
+	}
+	at := uint64(p.SubmittedAt)
+	return &pb.GetProcedureResultResponse{State: pb.GetProcedureResultResponse_FINISHED.Enum(), SubmittedTime: &at, LastUpdate: &at}, nil
+}
+
+func checkSignature(p *pb.ProcedureDescription) error {
+	if p.GetSignature() != "flush-table-proc" {
+		return exception.DoNotRetry.New("The procedure is not registered: %s", p.GetSignature())
+	}
+	return nil
+}
+
+// execProcedure is how clients before 2.6 flush a table.
+func (s service) execProcedure(r *pb.ExecProcedureRequest) (*pb.ExecProcedureResponse, error) {
+	if err := checkSignature(r.GetProcedure()); err != nil {
+		return nil, err
+	}
+	// The timeout is for the poll that follows, which Java's async client skips, and fails, at 0.
+	response := &pb.ExecProcedureResponse{ExpectedTimeout: new((5 * time.Minute).Milliseconds())}
+	return response, s.m.FlushTable(schema.ParseTableName(r.GetProcedure().GetInstance()))
+}
+
+// isProcedureDone can only follow an execProcedure that has finished.
+func (s service) isProcedureDone(r *pb.IsProcedureDoneRequest) (*pb.IsProcedureDoneResponse, error) {
+	return &pb.IsProcedureDoneResponse{Done: new(true)}, checkSignature(r.GetProcedure())
+}
+
+func (s service) getSchemaAlterStatus(r *pb.GetSchemaAlterStatusRequest) (*pb.GetSchemaAlterStatusResponse, error) {
+	p := s.m.survey().progress(r.GetTableName().Schema())
+	return &pb.GetSchemaAlterStatusResponse{YetToUpdateRegions: new(uint32(p.inTransition())), TotalRegions: new(uint32(p.total()))}, nil
+}
