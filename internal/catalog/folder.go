@@ -39,9 +39,10 @@ type folder struct {
 type position struct{ generation, seq uint64 }
 
 func (p position) encode() []byte {
-	data := be.AppendUint64(be.AppendUint64(be.AppendUint32([]byte(magic), version), p.generation), p.seq)
-	return be.AppendUint32(data, crc32.ChecksumIEEE(data))
+	return seal(be.AppendUint64(be.AppendUint64(be.AppendUint32([]byte(magic), version), p.generation), p.seq))
 }
+
+func seal(data []byte) []byte { return be.AppendUint32(data, crc32.ChecksumIEEE(data)) }
 
 func decodePosition(data []byte) (position, error) {
 	end := len(data) - crc32.Size

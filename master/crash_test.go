@@ -1,0 +1,145 @@
+package master
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"github.com/stretchr/testify/require"
+
+	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/schema"
+)
+
+// A model is what clients have been told about each table.
+type model map[schema.TableName]tableModel
+
+type tableModel struct {
+	enabled, hasG bool
+	f, g          []uint64
+}
+
+// observe reads the model back from a world that has just started.
+func observe(w *world) model {
+	found, state, open := model{}, w.catalog.State(), 0
+	var listed []string
+	for t := range state.Tables("") {
+		name := t.Schema.Name
+		require.False(w.t, mustClose(t), "table %s is unfinished", name)
+		found[name] = tableModel{t.State == catalog.Enabled, len(t.Schema.Families) == 2, w.stored(name, "f"), w.stored(name, "g")}
+		for _, r := range state.RegionsOf(name) {
+			listed = append(listed, r.Files()...)
+			require.Equal(w.t, w.server.name.Address(), r.Server.Address())
+			if t.State == catalog.Enabled {
+				open++
+			}
+		}
+	}
+	require.Len(w.t, w.server.Load().Regions, open)
+	require.NoError(w.t, w.Tidy())
+	// A temporary file that a cut left behind is not a data file.
+	require.ElementsMatch(w.t, listed, slices.DeleteFunc(w.files(cluster.DataDir), func(file string) bool { return strings.HasSuffix(file, ".tmp") }))
+	logs, err := list(w.options.FS, w.path(cluster.LogsDir))
+	require.NoError(w.t, err)
+	require.Equal(w.t, []string{w.server.name.String()}, logs)
+	return found
+}
+
+// plan picks a legal operation, and returns it with the model after it.
+func plan(w *world, before model, random *rand.Rand, n uint64) (after model, run func() error) {
+	name := schema.ParseTableName(fmt.Sprint("t", random.IntN(2)))
+	t, exists := before[name]
+	after = maps.Clone(before)
+	switch roll := random.IntN(16); {
+	case !exists:
+		t, run = tableModel{enabled: true, hasG: true}, func() error { return w.CreateTable(newTable(name.String(), "f", "g"), [][]byte{{1}}) }
+	case roll == 0 && t.hasG:
+		t.hasG, t.g, run = false, nil, func() error { return w.DeleteFamily(name, []byte("g")) }
+	case roll <= 1 && !t.hasG:
+		t.hasG, run = true, func() error { return w.AddFamily(name, newFamily("g")) }
+	case !t.enabled && roll < 4:
+		delete(after, name)
+		return after, func() error { return w.DeleteTable(name) }
+	case !t.enabled && roll < 6:
+		t, run = tableModel{enabled: true, hasG: t.hasG}, func() error { return w.TruncateTable(name, roll == 4) }
+	case !t.enabled:
+		t.enabled, run = true, func() error { return w.EnableTable(name) }
+	case roll < 4:
+		t.enabled, run = false, func() error { return w.DisableTable(name) }
+	case roll < 6:
+		run = func() error { return w.FlushTable(name) }
+	case roll < 8:
+		run = func() error {
+			w.Release(w.compact(w.served(name, n), "f"))
+			return w.Tidy()
+		}
+	default:
+		family, writes := "f", &t.f
+		if t.hasG && roll%2 == 0 {
+			family, writes = "g", &t.g
+		}
+		*writes, run = append(slices.Clone(*writes), n), func() error {
+			w.put(name, family, n)
+			return nil
+		}
+	}
+	after[name] = t
+	return after, run
+}
+
+// Power is cut before a random operation of the disk: in a first start, a recovery,
+// a table operation, a sweep or a stop. The next start must find the model from
+// just before or just after the request that was running.
+func TestPowerCuts(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			random, luck := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
+			disk, possible, writes := vfs.NewCrashableMem(), []model{{}}, uint64(0)
+			for range 6 {
+				var mu sync.Mutex
+				var countdown atomic.Int64
+				var survivor *vfs.MemFS
+				var promised []model
+				current := possible
+				promise := func(models ...model) {
+					mu.Lock()
+					defer mu.Unlock()
+					current = models
+				}
+				cut := sync.OnceFunc(func() {
+					mu.Lock()
+					defer mu.Unlock()
+					survivor, promised = disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: luck.IntN(3) * 50, RNG: luck}), current
+				})
+				countdown.Store(1 + random.Int64N([]int64{150, 600}[random.IntN(2)]))
+				w := start(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+					if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && countdown.Add(-1) == 0 {
+						cut()
+					}
+					return nil
+				})))
+				now := observe(w)
+				require.Contains(t, possible, now)
+				for i := 0; i < 30 && countdown.Load() > 0; i++ {
+					writes++
+					after, run := plan(w, now, random, writes)
+					promise(now, after)
+					require.NoError(t, run())
+					now = after
+					promise(now)
+				}
+				w.shutDown()
+				cut()
+				disk, possible = survivor, promised
+			}
+		})
+	}
+}

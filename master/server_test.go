@@ -1,0 +1,271 @@
+package master
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stretchr/testify/require"
+
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/internal/storage"
+	"github.com/minkedb/minke/wal"
+)
+
+const root = "/root"
+
+// A server is the smallest cluster.Server that can lose data. A write is a number,
+// which serves as its sequence number too, and a file is a list of them.
+type server struct {
+	name cluster.ServerName
+	m    *Master
+	log  *wal.Log
+	// refuse names the method that fails.
+	refuse atomic.Value
+
+	mu      sync.Mutex
+	regions map[string]*region
+	opened  map[string]uint64
+}
+
+type region struct {
+	cluster.Assignment
+	unflushed    map[string][]uint64
+	edits, files uint64
+}
+
+func newRegion(a cluster.Assignment) *region {
+	return &region{Assignment: a, unflushed: map[string][]uint64{}}
+}
+
+func (s *server) Name() cluster.ServerName { return s.name }
+
+func (s *server) call(method string, run func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.refuse.Load() == method {
+		return errors.New(method + " is out of order")
+	}
+	return run()
+}
+
+func (s *server) Open(a cluster.Assignment) error {
+	return s.call("Open", func() error {
+		name := a.Region.Encoded()
+		if r := s.regions[name]; r != nil && r.Epoch == a.Epoch {
+			return nil
+		} else if r != nil || s.opened[name] >= a.Epoch {
+			panic("a region was opened twice, or under an old epoch")
+		}
+		s.regions[name], s.opened[name] = newRegion(a), a.Epoch
+		return nil
+	})
+}
+
+func (s *server) Close(name string) error {
+	return s.call("Close", func() (err error) {
+		if r := s.regions[name]; r != nil {
+			if err = s.flush(r); err == nil {
+				delete(s.regions, name)
+			}
+		}
+		return err
+	})
+}
+
+func (s *server) Flush(name string) error {
+	return s.call("Flush", func() error { return s.flush(s.regions[name]) })
+}
+
+func (s *server) Recover(dead cluster.ServerName, work []cluster.Recovery) error {
+	return s.call("Recover", func() error {
+		for _, w := range work {
+			r := newRegion(w.Assignment)
+			err := wal.Replay(s.m.options.FS, s.m.path(cluster.LogDir(dead)), func(_ uint64, record []byte) error {
+				var name, family string
+				var epoch, n uint64
+				_, err := fmt.Sscan(string(record), &name, &epoch, &family, &n)
+				if name == w.Region.Encoded() && epoch == w.LoggedEpoch && n > w.Stores[family].FlushedSeq {
+					r.unflushed[family] = append(r.unflushed[family], n)
+				}
+				return err
+			})
+			if err = errors.Join(err, s.flush(r)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *server) Load() (load cluster.ServerLoad) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.regions {
+		load.Regions = append(load.Regions, cluster.RegionLoad{Region: r.Region, Writes: 1})
+	}
+	return load
+}
+
+func (s *server) writeFile(r *region, family string, writes []uint64) (cluster.Slice, error) {
+	r.files++
+	file, fs := cluster.DataFile(r.Region, family, r.Epoch, r.files), s.m.options.FS
+	return cluster.Slice{File: file}, errors.Join(storage.MkdirAll(fs, s.m.path(path.Dir(file))),
+		storage.WriteFile(fs, s.m.path(file), []byte(strings.Trim(fmt.Sprint(writes), "[]"))))
+}
+
+func (s *server) commit(r *region, family string, writes []uint64, replaced []string) error {
+	slice, err := s.writeFile(r, family, writes)
+	if err == nil {
+		err = s.m.Commit(cluster.Edit{Region: r.Region.Encoded(), Epoch: r.Epoch, Number: r.edits + 1, Stores: []cluster.StoreEdit{
+			{Family: family, Replaced: replaced, Added: []cluster.Slice{slice}, FlushedSeq: slices.Max(writes)},
+		}})
+	}
+	if err == nil {
+		r.edits++
+	}
+	return err
+}
+
+func (s *server) flush(r *region) error {
+	for family, writes := range r.unflushed {
+		if err := s.commit(r, family, writes, nil); err != nil {
+			return err
+		}
+		delete(r.unflushed, family)
+	}
+	return nil
+}
+
+// A world is one run of a master and its server.
+type world struct {
+	*Master
+	t      *testing.T
+	server *server
+	// ahead is added to the master's clock.
+	ahead atomic.Int64
+}
+
+var startCodes atomic.Int64
+
+// open stops short of Join.
+func open(t *testing.T, fs vfs.FS) *world {
+	require.NoError(t, storage.MkdirAll(fs, root))
+	code := startCodes.Add(1)
+	w, name := &world{t: t}, cluster.ServerName{Host: "host", Port: int(code), StartCode: code}
+	var err error
+	w.Master, err = Open(Options{
+		FS: fs, Root: root, Name: name, SanityChecks: true, CatalogLogSize: 4000, Logger: slog.New(slog.DiscardHandler),
+		Now: func() time.Time { return time.UnixMilli(1e12).Add(time.Duration(w.ahead.Load())) },
+	})
+	require.NoError(t, err)
+	w.server = &server{name: name, m: w.Master, regions: map[string]*region{}, opened: map[string]uint64{}}
+	w.server.log, err = wal.Create(fs, w.path(cluster.LogDir(name)), wal.Options{})
+	require.NoError(t, err)
+	t.Cleanup(w.kill)
+	return w
+}
+
+func start(t *testing.T, fs vfs.FS) *world {
+	w := open(t, fs)
+	require.NoError(t, w.Join(w.server))
+	return w
+}
+
+// kill ends the run without closing any region.
+func (w *world) kill() { require.NoError(w.t, errors.Join(w.server.log.Close(), w.Close())) }
+
+func (w *world) shutDown() {
+	require.NoError(w.t, w.Leave(w.server))
+	w.kill()
+}
+
+func (w *world) served(table schema.TableName, n uint64) *region {
+	regions := w.Regions(table)
+	w.server.mu.Lock()
+	defer w.server.mu.Unlock()
+	r := w.server.regions[regions[int(n)%len(regions)].Encoded()]
+	require.NotNil(w.t, r, "table %s is not served", table)
+	return r
+}
+
+func (w *world) put(table schema.TableName, family string, n uint64) {
+	r := w.served(table, n)
+	seq, err := w.server.log.Append(wal.Fsync, fmt.Appendln(nil, r.Region.Encoded(), r.Epoch, family, n))
+	require.NoError(w.t, errors.Join(err, w.server.log.Wait(seq)))
+	w.server.mu.Lock()
+	defer w.server.mu.Unlock()
+	r.unflushed[family] = append(r.unflushed[family], n)
+}
+
+// flushed returns what a region's listed files hold of a family.
+func (w *world) flushed(r schema.Region, family string) (writes []uint64, files []string) {
+	for _, slice := range w.catalog.State().Region(r.Encoded()).Stores[family].Slices {
+		data, err := storage.ReadFile(w.options.FS, w.path(slice.File))
+		require.NoError(w.t, err)
+		for _, word := range strings.Fields(string(data)) {
+			writes = append(writes, 0)
+			_, err := fmt.Sscan(word, &writes[len(writes)-1])
+			require.NoError(w.t, err)
+		}
+		files = append(files, slice.File)
+	}
+	return writes, files
+}
+
+func (w *world) stored(table schema.TableName, family string) (all []uint64) {
+	for _, r := range w.Regions(table) {
+		writes, _ := w.flushed(r, family)
+		all = append(all, writes...)
+	}
+	slices.Sort(all)
+	return all
+}
+
+// compact returns the files that it replaced, and does not release them.
+func (w *world) compact(r *region, family string) []string {
+	writes, files := w.flushed(r.Region, family)
+	if len(files) > 0 {
+		require.NoError(w.t, w.server.commit(r, family, writes, files))
+	}
+	return files
+}
+
+// files returns the paths of all files under a folder of the root, relative to the root.
+func (w *world) files(dir string) (files []string) {
+	names, err := list(w.options.FS, w.path(dir))
+	require.NoError(w.t, err)
+	for _, name := range names {
+		file := path.Join(dir, name)
+		if info, err := w.options.FS.Stat(w.path(file)); err == nil && info.IsDir() {
+			files = append(files, w.files(file)...)
+		} else {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+func newFamily(name string) *schema.Family { return &schema.Family{Name: []byte(name)} }
+
+func newTable(name string, families ...string) *schema.Table {
+	t := &schema.Table{Name: schema.ParseTableName(name)}
+	for _, family := range families {
+		t.Families = append(t.Families, newFamily(family))
+	}
+	return t
+}
+
+func (w *world) create(name string, splits ...[]byte) schema.TableName {
+	require.NoError(w.t, w.CreateTable(newTable(name, "f", "g"), splits))
+	return schema.ParseTableName(name)
+}
