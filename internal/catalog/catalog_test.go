@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -245,10 +246,16 @@ func twoGenerations(t *testing.T, stopCleanly bool) *vfs.MemFS {
 		require.NoError(t, advance(t, c))
 	}
 	if !stopCleanly {
-		require.NoError(t, c.log.Roll()) // writes out what is due within moments
-		disk = disk.CrashClone(vfs.CrashCloneCfg{})
-		require.NoError(t, disk.Remove(dir+"/00000002.log/00000002.log"))
-		require.NoError(t, storage.SyncDir(disk, dir+"/00000002.log"))
+		live := disk
+		require.Eventually(t, func() bool {
+			disk = live.CrashClone(vfs.CrashCloneCfg{})
+			var last uint64
+			err := wal.Replay(disk, c.logPath(2), func(seq uint64, _ []byte) error {
+				last = seq
+				return nil
+			})
+			return err == nil && last == c.position.seq
+		}, time.Minute, time.Millisecond, "the log goes quiet")
 	}
 	require.NoError(t, c.Close())
 	return disk
