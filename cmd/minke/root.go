@@ -76,8 +76,8 @@ func rootCommand() *cobra.Command {
 		}
 		return config.Load(*overrides)
 	}
-	root.AddCommand(getCommand(load), putCommand(load), deleteCommand(load), scanCommand(load), countCommand(load),
-		tableCommand(load), flushCommand(load))
+	root.AddCommand(startCommand(load), getCommand(load), putCommand(load), deleteCommand(load), scanCommand(load),
+		countCommand(load), tableCommand(load), flushCommand(load))
 	markFailures(root)
 	return root
 }
