@@ -27,6 +27,8 @@ type Info struct {
 	EarliestPut int64
 	// HasTags says that some cell has tags.
 	HasTags bool
+	// FamilyMarkers is false if no cell deletes across columns.
+	FamilyMarkers bool
 	// Created is when the file was written, in milliseconds since the epoch.
 	Created int64
 
@@ -78,7 +80,7 @@ func (s *stats) noteMarker(t cell.Type) {
 	if t == cell.DeleteColumn || t == cell.DeleteFamily {
 		s.minTime = min(s.minTime, 0)
 	}
-	if t == cell.DeleteFamily || t == cell.DeleteFamilyVersion {
+	if t.MasksFamily() {
 		s.familyDeletes++
 	}
 }
@@ -193,6 +195,7 @@ func (r *Reader) parseFileInfo(body []byte, t trailer) (rowBloom bool, err error
 		Family:      string(e.values[keyFamily]),
 		Region:      string(e.values[keyRegion]),
 	}
+	r.info.FamilyMarkers = e.number(keyFamilyDeletes, 8, 1) != 0
 	r.info.MinTime, r.info.MaxTime = e.timeRange()
 	if r.root != nil {
 		if _, ok := keyRow(e.values[keyLastKey]); !ok {

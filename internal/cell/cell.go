@@ -45,6 +45,10 @@ const (
 	Maximum             Type = 255
 )
 
+// MasksFamily reports whether the type is a marker that reaches across columns.
+// Such a marker has an empty qualifier.
+func (t Type) MasksFamily() bool { return t == DeleteFamily || t == DeleteFamilyVersion }
+
 const (
 	// Latest as a mutation's timestamp asks for the server's time. It sorts first.
 	Latest int64 = math.MaxInt64
@@ -114,18 +118,22 @@ func Append(dst, row, family, qualifier []byte, timestamp int64, t Type, value [
 
 // AppendParts adds to dst the cell with a given Key, Value and Tags.
 func AppendParts(dst, key, value, tags []byte) []byte {
-	size := 8 + len(key) + len(value)
-	if len(tags) > 0 {
-		size += 2 + len(tags)
-	}
+	start, size := len(dst), 8+len(key)+len(value)
 	dst = slices.Grow(dst, 4+size)
 	dst = be.AppendUint32(dst, uint32(size))
 	dst = be.AppendUint32(dst, uint32(len(key)))
 	dst = be.AppendUint32(dst, uint32(len(value)))
 	dst = append(append(dst, key...), value...)
 	if len(tags) > 0 {
-		dst = append(be.AppendUint16(dst, uint16(len(tags))), tags...)
+		return AddTags(dst, start, tags)
 	}
+	return dst
+}
+
+// AddTags gives tags to the last cell in dst, which begins at start and has none.
+func AddTags(dst []byte, start int, tags []byte) []byte {
+	dst = append(be.AppendUint16(dst, uint16(len(tags))), tags...)
+	be.PutUint32(dst[start:], uint32(len(dst)-start-4))
 	return dst
 }
 

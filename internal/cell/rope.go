@@ -36,6 +36,15 @@ func (r *Rope) Reset() {
 	r.Data, r.links, r.linked = r.Data[:0], r.links[:0], 0
 }
 
+// Truncate cuts the rope back to a length that it has had.
+func (r *Rope) Truncate(length int) {
+	for n := len(r.links); n > 0 && r.links[n-1].at+r.linked > length; n-- {
+		r.linked -= len(r.links[n-1].bytes)
+		r.links[n-1], r.links = link{}, r.links[:n-1]
+	}
+	r.Data = r.Data[:length-r.linked]
+}
+
 // Pieces yields the bytes in order.
 func (r *Rope) Pieces(yield func([]byte) bool) {
 	at := 0

@@ -9,7 +9,7 @@ import (
 )
 
 // A Source yields one family's cells, in Compare order, to one goroutine. Cells
-// with equal keys come newest first and are never parted between two Runs.
+// with equal keys come newest first.
 //
 // The source owns each Run and may reuse it on its following call, unless the Run
 // is Shared. After an error it must not be used again.

@@ -102,7 +102,8 @@ var ErrStale = errors.New("the edit is stale")
 
 // A Catalog is the master as a region sees it.
 type Catalog interface {
-	// Commit returns once the edit is durable.
+	// Commit returns once the edit is durable. After an error other than ErrStale
+	// the edit may yet count, and is to be repeated as it was.
 	Commit(Edit) error
 	// Release says that the caller no longer reads files which its edits took off
 	// the lists, or which it wrote and will not commit.

@@ -49,6 +49,7 @@ const (
 	RowTooBig             Class = hbase + "regionserver.RowTooBigException"
 	FailedSanityCheck     Class = hbase + "exceptions.FailedSanityCheckException"
 	OutOfOrderScannerNext Class = hbase + "exceptions.OutOfOrderScannerNextException"
+	ScannerReset          Class = hbase + "exceptions.ScannerResetException"
 	RequestTooBig         Class = hbase + "exceptions.RequestTooBigException"
 	UnknownProtocol       Class = hbase + "exceptions.UnknownProtocolException"
 	FatalConnection       Class = hbase + "ipc.FatalConnectionException"

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"encoding/binary"
 	"runtime/debug"
 	"sync"
@@ -173,9 +174,10 @@ func (w *worker) serve(header *requestHeader, body []byte) (full bool) {
 		if len(call.Response)+call.Out.Len() < gatherSize {
 			return c.gather(header.id, call)
 		}
-		if call.barrier != nil {
-			err = call.barrier.Wait(call.seq)
-		}
+	}
+	// A failure can tell of what a write has read, so it waits too.
+	if call.barrier != nil {
+		err = cmp.Or(call.barrier.Wait(call.seq), err)
 	}
 	if err != nil {
 		c.fail(header.id, err)

@@ -37,9 +37,12 @@ func (r Region) Encoded() string {
 	if r.Table == MetaTable {
 		return "1588230740"
 	}
-	sum := md5.Sum([]byte(r.stem()))
+	sum := r.Hash()
 	return hex.EncodeToString(sum[:])
 }
+
+// Hash returns the bytes that a user region's Encoded spells.
+func (r Region) Hash() [md5.Size]byte { return md5.Sum([]byte(r.stem())) }
 
 func (r Region) stem() string { return fmt.Sprintf("%s,%s,%d", r.Table, r.Start, r.ID) }
 

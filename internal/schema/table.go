@@ -10,7 +10,11 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/exception"
 )
 
 // The namespaces that always exist.
@@ -101,6 +105,11 @@ func (t *Table) FamilyIndex(name []byte) int {
 	return -1
 }
 
+// NoSuchFamily returns the error for a family that the table lacks.
+func (t *Table) NoSuchFamily(name []byte) error {
+	return exception.NoSuchColumnFamily.New("Column family %s does not exist in table %s", cell.Escape(name), t.Name)
+}
+
 // Override returns the value that the table, or before it the family, gives a key
 // of hbase-site.xml. The family may be nil.
 func (t *Table) Override(f *Family, key string) (string, bool) {
@@ -114,4 +123,19 @@ func (t *Table) Override(f *Family, key string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// OverrideInt is Override for a whole number, and gives fallback where there is none.
+func (t *Table) OverrideInt(f *Family, key string, fallback int64) int64 {
+	text, _ := t.Override(f, key)
+	if n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil {
+		return n
+	}
+	return fallback
+}
+
+// IsBuiltInCoprocessor reports whether Minke has the work of a Java coprocessor class built in.
+func IsBuiltInCoprocessor(class string) bool {
+	const prefix = "org.apache.hadoop.hbase.coprocessor."
+	return class == prefix+"MultiRowMutationEndpoint" || class == prefix+"AggregateImplementation"
 }

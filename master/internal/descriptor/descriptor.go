@@ -113,8 +113,7 @@ func checkCoprocessor(key, value string) error {
 	if parts := strings.Split(value, "|"); len(parts) > 1 {
 		class = strings.TrimSpace(parts[1])
 	}
-	const builtIn = "org.apache.hadoop.hbase.coprocessor."
-	if class != builtIn+"MultiRowMutationEndpoint" && class != builtIn+"AggregateImplementation" {
+	if !schema.IsBuiltInCoprocessor(class) {
 		return refuse("Coprocessor %s cannot run in Minke, which has only MultiRowMutationEndpoint and AggregateImplementation built in", class)
 	}
 	return nil

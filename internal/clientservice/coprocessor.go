@@ -1,0 +1,136 @@
+package clientservice
+
+import (
+	"cmp"
+	"encoding/binary"
+
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/filter"
+	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/region"
+	"github.com/minkedb/minke/internal/rpc"
+	"github.com/minkedb/minke/internal/scan"
+	"github.com/minkedb/minke/internal/wire"
+)
+
+// The endpoints that HBase loads as coprocessors are built in, on every table.
+
+func (x *exchange) serveExecService() error {
+	x.call.Detach()
+	var specifier, message []byte
+	request := wire.Read(x.call.Request)
+	for request.Next() {
+		switch request.Tag {
+		case 1<<3 | wire.Bytes:
+			specifier = request.Bytes
+		case 2<<3 | wire.Bytes:
+			message = request.Bytes
+		}
+	}
+	r, err := x.find(specifier)
+	if err = cmp.Or(request.Err, err); err != nil {
+		return err
+	}
+	value, err := x.callEndpoint(r, message)
+	x.call.Response = wire.AppendBytes(wire.AppendBytes(x.call.Response, 1, specifier), 2, value)
+	return err
+}
+
+// callInBatch adds a CoprocessorServiceResult field to an entry of a Multi's response.
+func (x *exchange) callInBatch(r *region.Region, message []byte) error {
+	value, err := x.callEndpoint(r, message)
+	if err == nil {
+		x.call.Response = wire.AppendBytes(x.call.Response, 4, wire.AppendBytes(nil, 1, value))
+	}
+	return err
+}
+
+// callEndpoint serves a CoprocessorServiceCall, and returns a NameBytesPair with its response.
+func (x *exchange) callEndpoint(r *region.Region, message []byte) (_ []byte, err error) {
+	var call pb.CoprocessorServiceCall
+	if err := rpc.Unmarshal(message, &call); err != nil {
+		return nil, err
+	}
+	var response []byte
+	method := call.GetServiceName() + "." + call.GetMethodName()
+	switch method {
+	case "MultiRowMutationService.MutateRows":
+		response, err = x.mutateRows(r, call.Request)
+	case "AggregateService.GetRowNum":
+		response, err = x.countRows(r, call.Request)
+	default:
+		err = exception.UnknownProtocol.New("Minke does not implement the coprocessor call %s", method)
+	}
+	return wire.AppendBytes(wire.AppendBytes(nil, 1, method), 2, response), err
+}
+
+func (x *exchange) mutateRows(r *region.Region, message []byte) ([]byte, error) {
+	first := len(x.mutations)
+	write := region.Write{Atomic: true}
+	request := wire.Read(message)
+	for request.Next() {
+		switch request.Tag {
+		case 1<<3 | wire.Bytes:
+			_, err := x.decodeMutation(request.Bytes)
+			request.Check(err)
+		case 2<<3 | wire.Varint:
+			write.NonceGroup = request.Uint
+		case 3<<3 | wire.Varint:
+			write.Nonce = request.Uint
+		case 5<<3 | wire.Bytes:
+			c, err := decodeCondition(request.Bytes)
+			// Here, unlike in checkAndMutate, an empty value means "absent" under every operator.
+			if request.Check(err); err == nil && c.Filter == nil && len(c.Given.Value()) == 0 {
+				c.Op = filter.Equal
+			}
+			write.Conditions = append(write.Conditions, c)
+		}
+	}
+	if request.Err != nil {
+		return nil, request.Err
+	}
+	write.Mutations = x.mutations[first:]
+	// The client found the region by its first row, so only that can be a stale location.
+	for _, m := range write.Mutations {
+		if r.Info().Contains(write.Mutations[0].Row) && !r.Info().Contains(m.Row) {
+			return nil, exception.DoNotRetry.New("Requested row out of range '%s'", cell.Escape(m.Row))
+		}
+	}
+	x.write = write
+	err := x.apply(r)
+	return wire.AppendBool(nil, 1, x.write.Passed), err
+}
+
+// countPage bounds the cells that a count holds at a time.
+const countPage = 256 << 10
+
+func (x *exchange) countRows(r *region.Region, message []byte) ([]byte, error) {
+	var encoded []byte
+	request := wire.Read(message)
+	for request.Next() {
+		if request.Tag == 2<<3|wire.Bytes {
+			encoded = request.Bytes
+		}
+	}
+	q := &x.query
+	_, err := decodeQuery(encoded, &scanFields, q, &x.columns)
+	if err = cmp.Or(request.Err, err); err != nil {
+		return nil, err
+	}
+	q.Batch = 0
+	scanner, err := r.OpenScanner(q)
+	if err != nil {
+		return nil, err
+	}
+	defer scanner.Close()
+	var rows uint64
+	var cells cell.Rope
+	for p := (scan.Page{Cells: &cells, MaxSize: countPage, Partials: true, Abandoned: x.abandoned, More: true}); p.More; cells.Reset() {
+		if err := x.session.Scan(scanner, &p); err != nil {
+			return nil, err
+		}
+		rows += uint64(p.Started)
+	}
+	return wire.AppendBytes(nil, 1, binary.BigEndian.AppendUint64(nil, rows)), nil
+}

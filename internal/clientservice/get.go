@@ -1,0 +1,62 @@
+package clientservice
+
+import (
+	"github.com/minkedb/minke/internal/region"
+	"github.com/minkedb/minke/internal/scan"
+	"github.com/minkedb/minke/internal/wire"
+)
+
+func (x *exchange) serveGet() error {
+	var specifier, message []byte
+	request := wire.Read(x.call.Request)
+	for request.Next() {
+		switch request.Tag {
+		case 1<<3 | wire.Bytes:
+			specifier = request.Bytes
+		case 2<<3 | wire.Bytes:
+			message = request.Bytes
+		}
+	}
+	if request.Err != nil {
+		return request.Err
+	}
+	r, err := x.find(specifier)
+	if err != nil {
+		return err
+	}
+	return x.get(r, message, 1)
+}
+
+// get serves a Get message, and adds a Result field to the response. After an
+// error it has added nothing.
+func (x *exchange) get(r *region.Region, message []byte, field wire.Tag) error {
+	q := &x.query
+	options, err := decodeQuery(message, &getFields, q, &x.columns)
+	if err != nil {
+		return err
+	}
+	if q.KeepTags = x.call.Client.Codec.Tags(); options.existenceOnly && q.Filter == nil {
+		q.Batch = 1
+	}
+	out := x.out()
+	before := out.Len()
+	x.page = scan.Page{Cells: out, MaxResults: 1, Abandoned: x.abandoned, Results: x.page.Results}
+	if err = x.session.Get(r, q, &x.page, x.ownSeq); err != nil || options.existenceOnly {
+		out.Truncate(before)
+	}
+	if err != nil {
+		return err
+	}
+	b, mark := wire.Begin(x.call.Response, field)
+	switch found := len(x.page.Results) > 0; {
+	case options.existenceOnly:
+		b = wire.AppendBool(b, 3, found)
+	case found:
+		b, _ = x.appendCells(b, x.page.Results[0].Cells, x.inline.Flatten())
+	}
+	if options.queryMetrics {
+		b = appendQueryMetrics(b, 6, x.page.BlockBytes)
+	}
+	x.call.Response = wire.End(b, mark)
+	return nil
+}

@@ -1,0 +1,108 @@
+package clientservice
+
+import (
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/minkedb/minke/internal/region"
+	"github.com/minkedb/minke/internal/scan"
+)
+
+// A lease is a client's scan between its calls.
+type lease struct {
+	// mu is held during a call, which keeps the lease alive.
+	mu      sync.Mutex
+	query   scan.Query
+	columns [][]byte
+	options replyOptions
+	// scanner is nil once the scan has ended. The lease stays until it expires, as
+	// some clients close a scanner that is closed already.
+	scanner *region.Scanner
+	nextSeq uint64
+	expires time.Time
+	// revoked says that the scan did not reach its end, so that more must not be asked.
+	revoked bool
+}
+
+func (l *lease) end() {
+	if l.scanner != nil {
+		l.scanner.Close()
+		l.scanner, l.query, l.columns = nil, scan.Query{}, nil
+	}
+}
+
+// leases finds scans by their ids. An odd id is of a scan that ended in its first
+// call: most do, and so need no entry.
+type leases struct {
+	period time.Duration
+	lastID atomic.Uint64
+
+	mu    sync.Mutex
+	byID  map[uint64]*lease
+	timer *time.Timer
+}
+
+func newLeases(period time.Duration) *leases {
+	l := &leases{period: period, byID: map[uint64]*lease{}}
+	// A client may still hold an id from before a restart.
+	l.lastID.Store(rand.Uint64N(1<<61) &^ 1)
+	return l
+}
+
+func endedAtOnce(id uint64) bool { return id%2 == 1 }
+
+// add returns the id for a scan after its first call.
+func (l *leases) add(scan *lease) uint64 {
+	id := l.lastID.Add(2)
+	if scan.scanner == nil {
+		return id + 1
+	}
+	scan.expires = time.Now().Add(l.period)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byID[id] = scan; l.timer == nil {
+		l.timer = time.AfterFunc(l.period/4, l.sweep)
+	}
+	return id
+}
+
+func (l *leases) find(id uint64) *lease {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.byID[id]
+}
+
+func (l *leases) sweep() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	l.revoke(func(scan *lease) bool { return now.After(scan.expires) })
+	if l.timer = nil; len(l.byID) > 0 {
+		l.timer = time.AfterFunc(l.period/4, l.sweep)
+	}
+}
+
+func (l *leases) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.revoke(func(*lease) bool { return true })
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+}
+
+func (l *leases) revoke(due func(*lease) bool) {
+	for id, scan := range l.byID {
+		if !scan.mu.TryLock() {
+			continue
+		}
+		if due(scan) {
+			scan.end()
+			scan.revoked = true
+			delete(l.byID, id)
+		}
+		scan.mu.Unlock()
+	}
+}

@@ -1,0 +1,59 @@
+package clientservice
+
+import (
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/region"
+	"github.com/minkedb/minke/internal/wire"
+)
+
+func (x *exchange) serveMutate() error {
+	var specifier, condition []byte
+	var group, nonce uint64
+	request := wire.Read(x.call.Request)
+	for request.Next() {
+		switch request.Tag {
+		case 1<<3 | wire.Bytes:
+			specifier = request.Bytes
+		case 2<<3 | wire.Bytes:
+			var err error
+			nonce, err = x.decodeMutation(request.Bytes)
+			request.Check(err)
+		case 3<<3 | wire.Bytes:
+			condition = request.Bytes
+		case 4<<3 | wire.Varint:
+			group = request.Uint
+		}
+	}
+	if request.Err != nil {
+		return request.Err
+	}
+	if len(x.mutations) != 1 {
+		return exception.DoNotRetry.New("a Mutate request with %d mutations", len(x.mutations))
+	}
+	r, err := x.find(specifier)
+	if err == nil {
+		err = x.applyAtomic(r, x.mutations, condition, group, nonce)
+	}
+	if err != nil {
+		return err
+	}
+	isDelta := x.mutations[0].Kind.IsDelta()
+	if isDelta && x.write.Passed {
+		x.call.Response = x.appendWritten(x.call.Response, 1, x.mutations)
+	}
+	if !isDelta || condition != nil {
+		x.call.Response = wire.AppendBool(x.call.Response, 2, x.write.Passed)
+	}
+	return nil
+}
+
+// applyAtomic writes all the mutations or none, if the condition, unless nil, holds.
+func (x *exchange) applyAtomic(r *region.Region, mutations []region.Mutation, condition []byte, group, nonce uint64) error {
+	x.write = region.Write{Mutations: mutations, Atomic: true, NonceGroup: group, Nonce: nonce}
+	if condition != nil {
+		if err := x.require(condition); err != nil {
+			return err
+		}
+	}
+	return x.apply(r)
+}

@@ -1,0 +1,127 @@
+// Package clientservice is HBase's ClientService: it decodes gets, mutations and
+// scans, has a region carry them out, and encodes the answers.
+//
+// Invariants:
+//   - A request that cannot be decoded as a whole changes nothing.
+//   - A reply that tells of a write, or of what a write read, waits for the log.
+//   - A scanner that fails, or whose lease ends, is gone: it never goes on with a gap.
+package clientservice
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/cellblock"
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/region"
+	"github.com/minkedb/minke/internal/rpc"
+	"github.com/minkedb/minke/internal/scan"
+	"github.com/minkedb/minke/internal/wire"
+)
+
+// Options configure a Service. Zero values mean HBase's defaults.
+type Options struct {
+	// Find returns the region with a full or encoded name.
+	Find func(name []byte) (*region.Region, error)
+	// ScannerLease is how long a scanner outlives its last call.
+	ScannerLease time.Duration
+	// MaxReply is the size at which a scan's page, or a batch's reply, ends.
+	MaxReply int64
+}
+
+// A Service serves the regions that its Options find.
+type Service struct {
+	options Options
+	leases  *leases
+}
+
+// New returns a service, which must be closed.
+func New(o Options) *Service {
+	o.ScannerLease = cmp.Or(o.ScannerLease, time.Minute)
+	o.MaxReply = cmp.Or(o.MaxReply, 100<<20)
+	return &Service{options: o, leases: newLeases(o.ScannerLease)}
+}
+
+// Close ends all scanners.
+func (s *Service) Close() { s.leases.close() }
+
+// RPC returns the service's methods.
+func (s *Service) RPC() rpc.Service {
+	return rpc.Service{Name: "ClientService", Methods: map[string]rpc.Handler{
+		"Get":         s.handler((*exchange).serveGet),
+		"Mutate":      s.handler((*exchange).serveMutate),
+		"Multi":       s.handler((*exchange).serveMulti),
+		"Scan":        s.handler((*exchange).serveScan),
+		"ExecService": s.handler((*exchange).serveExecService),
+	}}
+}
+
+// An exchange is one call with the memory that serving it needs, which later calls reuse.
+type exchange struct {
+	*Service
+	call    *rpc.Call
+	session region.Session
+	// cells are the request's that no mutation has taken yet.
+	cells cell.List
+	// ownSeq is the last write that this call has made or read.
+	ownSeq    uint64
+	abandoned func() bool
+
+	query     scan.Query
+	columns   [][]byte
+	page      scan.Page
+	write     region.Write
+	mutations []region.Mutation
+	batches   []batch
+	actions   []action
+	entries   []byte
+	// built has the cells that came inside messages; inline, those that leave in them.
+	built  []byte
+	inline cell.Rope
+}
+
+// An exchange keeps no buffer larger than this.
+const keepSize = 4 << 20
+
+func (s *Service) handler(serve func(*exchange) error) rpc.Handler {
+	return func(call *rpc.Call) error {
+		x, _ := call.Scratch.(*exchange)
+		if x == nil || x.Service != s || cap(x.built)+cap(x.entries)+cap(x.inline.Data) > keepSize {
+			x = &exchange{Service: s, call: call, abandoned: call.Abandoned}
+			call.Scratch = x
+		}
+		x.cells, x.ownSeq, x.built, x.mutations = call.Cells, 0, x.built[:0], x.mutations[:0]
+		return serve(x)
+	}
+}
+
+// find returns the region that a RegionSpecifier names.
+func (x *exchange) find(specifier []byte) (*region.Region, error) {
+	r := wire.Read(specifier)
+	for r.Next() {
+		if r.Tag == 2<<3|wire.Bytes {
+			return x.options.Find(r.Bytes)
+		}
+	}
+	return nil, exception.DoNotRetry.New("the request names no region")
+}
+
+// apply carries out x.write, and has the reply wait for it.
+func (x *exchange) apply(r *region.Region) error {
+	err := x.session.Apply(r, &x.write)
+	if seq := x.write.Seq; seq > 0 {
+		x.ownSeq = max(x.ownSeq, seq)
+		x.call.ReplyAfter(r.Log(), seq)
+	}
+	return err
+}
+
+// out returns where a result's cells go.
+func (x *exchange) out() *cell.Rope {
+	if x.call.Client.Codec != cellblock.None {
+		return &x.call.Out
+	}
+	x.inline.Reset()
+	return &x.inline
+}

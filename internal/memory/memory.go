@@ -1,0 +1,17 @@
+// Package memory fits the Go runtime to a heap that is mostly large, long-lived and
+// free of pointers.
+package memory
+
+import (
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	system "github.com/pbnjay/memory"
+)
+
+// Available returns the bytes of memory that the machine, or the process's cgroup, has.
+func Available() int64 {
+	total := system.TotalMemory()
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		total = min(total, limit)
+	}
+	return int64(total)
+}

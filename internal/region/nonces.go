@@ -1,0 +1,152 @@
+package region
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"math/bits"
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/storage"
+)
+
+const (
+	// A region remembers a nonce for nonceLifetime milliseconds, or until nonceBudget
+	// bytes of later ones have come: about a million increments of one column.
+	nonceLifetime = 30 * 60 * 1000
+	nonceBudget   = 32 << 20
+
+	nonceKeySize = 8
+	// The layout of a nonce file is drawn in docs/formats/nonces.md.
+	nonceFileHeader = "MINKENON\x00\x00\x00\x01"
+)
+
+// nonceKey folds a client's pair into one word, differently for each nonce of a group.
+func nonceKey(group, nonce uint64) uint64 {
+	high, low := bits.Mul64(group^0x243F6A8885A308D3, 0x9E3779B97F4A7C15)
+	return nonce ^ high ^ low
+}
+
+// An entry is a write's sequence number, then its key and memo behind their length.
+func appendNonceEntry(b []byte, seq uint64, nonce []byte) []byte {
+	return protowire.AppendBytes(binary.AppendUvarint(b, seq), nonce)
+}
+
+func parseNonceEntry(b []byte) (seq uint64, nonce []byte, size int) {
+	seq, n := protowire.ConsumeVarint(b)
+	if n < 0 {
+		return 0, nil, 0
+	}
+	nonce, m := protowire.ConsumeBytes(b[n:])
+	if len(nonce) < nonceKeySize {
+		return 0, nil, 0
+	}
+	return seq, nonce, n + m
+}
+
+// nonces remembers the results of recent writes. It forgets a whole set at a time,
+// so it needs no pointer and no timer for each.
+type nonces struct {
+	mu             sync.Mutex
+	current, older nonceSet
+	// files are read by a flush, and changed by its commit.
+	files []nonceFile
+}
+
+type nonceSet struct {
+	offsets map[uint64]uint32
+	entries []byte
+	// first and last are when its entries came.
+	first, last int64
+}
+
+type nonceFile struct {
+	cluster.NonceFile
+	size int
+}
+
+func (n *nonces) find(key uint64) (memo []byte, seq uint64, seen bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, set := range [...]*nonceSet{&n.current, &n.older} {
+		if offset, ok := set.offsets[key]; ok {
+			seq, nonce, _ := parseNonceEntry(set.entries[offset:])
+			return nonce[nonceKeySize:], seq, true
+		}
+	}
+	return nil, 0, false
+}
+
+func (n *nonces) add(entry []byte, now int64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	set := &n.current
+	if set.offsets == nil || len(set.entries) >= nonceBudget || now-set.first >= nonceLifetime {
+		n.older, n.current = n.current, nonceSet{offsets: map[uint64]uint32{}, first: now}
+	}
+	_, nonce, _ := parseNonceEntry(entry)
+	set.offsets[be.Uint64(nonce)] = uint32(len(set.entries))
+	set.entries, set.last = append(set.entries, entry...), now
+}
+
+// ForgetOldNonces frees the memory of nonces that no client retries any more.
+func (r *Region) ForgetOldNonces() {
+	n := &r.nonces
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, set := range [...]*nonceSet{&n.current, &n.older} {
+		if r.host.Now()-set.last >= nonceLifetime {
+			*set = nonceSet{}
+		}
+	}
+}
+
+func encodeNonceFile(entries []byte) []byte {
+	b := append([]byte(nonceFileHeader), entries...)
+	return be.AppendUint32(b, crc32.ChecksumIEEE(b))
+}
+
+func (n *nonces) load(host *Host, files []cluster.NonceFile) error {
+	now := host.Now()
+	for _, f := range files {
+		n.files = append(n.files, nonceFile{NonceFile: f})
+		if f.Expires <= now {
+			continue
+		}
+		path := host.FS.PathJoin(host.Root, f.File)
+		data, err := storage.ReadFile(host.FS, path)
+		if err != nil {
+			return err
+		}
+		end := len(data) - 4
+		entries, ok := bytes.CutPrefix(data[:max(end, 0)], []byte(nonceFileHeader))
+		for ok = ok && crc32.ChecksumIEEE(data[:end]) == be.Uint32(data[end:]); ok && len(entries) > 0; {
+			_, _, size := parseNonceEntry(entries)
+			if ok = size > 0; ok {
+				n.add(entries[:size], now)
+				entries = entries[size:]
+			}
+		}
+		if !ok {
+			return fmt.Errorf("nonce file %s is damaged or of a newer format; it is not needed 30 minutes after it was written", path)
+		}
+		n.files[len(n.files)-1].size = len(data)
+	}
+	return nil
+}
+
+// outdated returns how many of the oldest files hold only nonces that may be forgotten.
+func (n *nonces) outdated(now int64) int {
+	newer := 0
+	for i := len(n.files) - 1; i >= 0; i-- {
+		if n.files[i].Expires <= now || newer >= nonceBudget {
+			return i + 1
+		}
+		newer += n.files[i].size
+	}
+	return 0
+}

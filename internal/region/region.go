@@ -1,0 +1,244 @@
+// Package region is the engine: one range of a table's rows, in memstores and files.
+//
+// A write takes its row locks, gets a sequence number from the server's log, enters
+// the memstores and lets go. Its caller then waits for the log before it replies.
+//
+// Invariants:
+//   - A Write is one log record with one sequence number, so it shows whole or not at all.
+//   - A read's read point is at most what the log has settled: nothing shows before
+//     it is durable. Only a write's own reads see further, and its reply waits for that.
+//   - A view lists everything that the region holds, each write exactly once.
+//   - A file is listed only after the catalog has committed it, and released only
+//     after the last view that lists it.
+//
+// Locks are taken in this order: flushing or compacting, editing, row locks, writing.
+package region
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/minkedb/minke/hfile"
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/memstore"
+	"github.com/minkedb/minke/wal"
+)
+
+// A Host is what the regions of one server share.
+type Host struct {
+	FS      vfs.FS
+	Root    string
+	Log     *wal.Log
+	Catalog cluster.Catalog
+	Cache   *hfile.Cache
+	Memory  Memory
+	// Now returns the time in milliseconds.
+	Now func() int64
+	// MaxCellSize and MaxRowSize are in bytes; 0 is no limit. A table can override them.
+	MaxCellSize, MaxRowSize int64
+	// TimestampSlop is how many milliseconds ahead a put may be stamped; 0 is no limit.
+	TimestampSlop int64
+}
+
+// Memory is the budget for memstores.
+type Memory interface {
+	// Admit returns when the region may take another write.
+	Admit(*Region) error
+	// Add counts a change in the region's MemstoreSize. It must not block.
+	Add(r *Region, bytes int64)
+}
+
+// A Region is safe for concurrent use.
+type Region struct {
+	host  *Host
+	info  schema.Region
+	table *schema.Table
+	epoch uint64
+	// system is set for a view of the catalog, which has no state of its own.
+	system *cluster.SystemTable
+
+	maxCellSize, maxRowSize, timestampSlop int64
+	// recordPrefix starts each of the region's log records.
+	recordPrefix []byte
+
+	// view is nil once the region is closed.
+	view atomic.Pointer[view]
+	// applied is the last sequence number that the memstores hold.
+	applied  atomic.Uint64
+	scanners readPoints
+	rows     rowLocks
+	clock    clock
+	nonces   nonces
+
+	// writing orders writes, and the freezing of memstores among them.
+	writing sync.Mutex
+	closing atomic.Bool
+	active  generation
+	// frozen is being flushed, or its flush has failed.
+	frozen *generation
+
+	flushing, compacting sync.Mutex
+	// editing orders the catalog's edits and the views that they lead to.
+	editing    sync.Mutex
+	edits      uint64
+	pending    *change
+	fileNumber atomic.Uint64
+
+	memstoreSize                 atomic.Int64
+	reads, filteredReads, writes atomic.Uint64
+}
+
+// Open starts serving an assignment. It reads no log.
+func Open(host *Host, a cluster.Assignment) (*Region, error) {
+	r := newRegion(host, a.Region, a.Table)
+	r.epoch = a.Epoch
+	r.recordPrefix = appendRecordPrefix(nil, IDOf(a.Region), a.Epoch)
+	r.clock.last.Store(a.Clock + 1)
+	if err := r.nonces.load(host, a.Nonces); err != nil {
+		return nil, err
+	}
+	stores := make([]store, len(a.Table.Families))
+	var seq uint64
+	for i, family := range a.Table.Families {
+		stored := a.Stores[string(family.Name)]
+		stores[i] = store{active: new(memstore.Memstore), flushedSeq: stored.FlushedSeq, majorCompactedAt: stored.MajorCompactedAt}
+		seq = max(seq, stored.FlushedSeq)
+		for _, slice := range stored.Slices {
+			f, err := r.openFile(slice)
+			if err != nil {
+				newView(stores).unref()
+				return nil, fmt.Errorf("region %s: %w", r, err)
+			}
+			stores[i].files, seq = append(stores[i].files, f), max(seq, slice.MaxSeq)
+		}
+	}
+	// A read point below the files' sequence numbers would hide cells that kept theirs.
+	host.Log.AdvanceTo(seq)
+	if err := host.Log.Wait(seq); err != nil {
+		newView(stores).unref()
+		return nil, err
+	}
+	r.applied.Store(seq)
+	r.view.Store(newView(stores))
+	return r, nil
+}
+
+// OpenForRecovery opens a region only to Replay and Flush. It reads no file, so
+// damage to one keeps that region from opening, but not the log from being recovered.
+func OpenForRecovery(host *Host, a cluster.Assignment) (*Region, error) {
+	flushed := make(map[string]cluster.Store, len(a.Stores))
+	for family, s := range a.Stores {
+		flushed[family] = cluster.Store{FlushedSeq: s.FlushedSeq}
+	}
+	a.Stores, a.Nonces = flushed, nil
+	return Open(host, a)
+}
+
+// OpenSystem serves a view of the catalog as a read-only region.
+func OpenSystem(host *Host, t *cluster.SystemTable) *Region {
+	r := newRegion(host, t.Region, t.Table)
+	r.system = t
+	r.view.Store(newView(nil))
+	return r
+}
+
+func newRegion(host *Host, info schema.Region, table *schema.Table) *Region {
+	return &Region{
+		host: host, info: info, table: table,
+		maxCellSize:   table.OverrideInt(nil, KeyMaxCellSize, host.MaxCellSize),
+		maxRowSize:    table.OverrideInt(nil, KeyMaxRowSize, host.MaxRowSize),
+		timestampSlop: table.OverrideInt(nil, KeyTimestampSlop, host.TimestampSlop),
+	}
+}
+
+// The keys of hbase-site.xml that a table can override.
+const (
+	KeyMaxCellSize   = "hbase.server.keyvalue.maxsize"
+	KeyMaxRowSize    = "hbase.table.max.rowsize"
+	KeyTimestampSlop = "hbase.hregion.keyvalue.timestamp.slop.millisecs"
+)
+
+// Close flushes the region and stops serving it. After an error it is still served.
+func (r *Region) Close() error {
+	// Most is flushed while writes go on, so that they are refused only for the rest.
+	if err := r.Flush(); err != nil {
+		return err
+	}
+	r.writing.Lock()
+	r.closing.Store(true)
+	r.writing.Unlock()
+	if err := r.Flush(); err != nil && !errors.Is(err, exception.NotServingRegion) {
+		r.closing.Store(false)
+		return err
+	}
+	r.Abandon()
+	return nil
+}
+
+// Abandon stops serving the region without a flush. What it held stays in the log.
+func (r *Region) Abandon() {
+	r.closing.Store(true)
+	for _, lock := range [...]*sync.Mutex{&r.compacting, &r.flushing, &r.editing, &r.writing} {
+		lock.Lock()
+		defer lock.Unlock()
+	}
+	if v := r.view.Swap(nil); v != nil {
+		v.unref()
+		r.dropPending()
+		r.grow(-r.memstoreSize.Load())
+	}
+}
+
+func (r *Region) notServing() error {
+	return exception.NotServingRegion.New("region %s is not online", r)
+}
+
+func (r *Region) String() string { return cell.Escape([]byte(r.info.Name())) }
+
+// Info returns the region's name and rows.
+func (r *Region) Info() *schema.Region { return &r.info }
+
+// Table returns the table's settings as of when the region was opened.
+func (r *Region) Table() *schema.Table { return r.table }
+
+// Epoch returns the number of the assignment.
+func (r *Region) Epoch() uint64 { return r.epoch }
+
+// Log returns the log whose sequence numbers the region's writes take.
+func (r *Region) Log() *wal.Log { return r.host.Log }
+
+// MemstoreSize returns the bytes that a flush would free.
+func (r *Region) MemstoreSize() int64 { return r.memstoreSize.Load() }
+
+func (r *Region) grow(bytes int64) {
+	r.memstoreSize.Add(bytes)
+	r.host.Memory.Add(r, bytes)
+}
+
+// Load returns the region's figures.
+func (r *Region) Load() cluster.RegionLoad {
+	load := cluster.RegionLoad{
+		Region: r.info, MemstoreSize: r.MemstoreSize(),
+		Reads: r.reads.Load(), FilteredReads: r.filteredReads.Load(), Writes: r.writes.Load(),
+	}
+	if v := r.view.Load(); v != nil {
+		load.Stores = len(v.stores)
+		for i, s := range v.stores {
+			for _, f := range s.files {
+				load.Files, load.FileSize = load.Files+1, load.FileSize+f.Size
+			}
+			if i == 0 || s.majorCompactedAt < load.OldestMajorCompactionAt {
+				load.OldestMajorCompactionAt = s.majorCompactedAt
+			}
+			load.FlushedSeq = max(load.FlushedSeq, s.flushedSeq)
+		}
+	}
+	return load
+}

@@ -1,0 +1,98 @@
+package region
+
+import (
+	"slices"
+
+	"github.com/minkedb/minke/hfile"
+	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/scan"
+	"github.com/minkedb/minke/memstore"
+)
+
+// sources hands a scanner iterators over one view, and keeps them for the next read.
+type sources struct {
+	region    *Region
+	view      *view
+	query     *scan.Query
+	readPoint uint64
+
+	memstores pool[memstore.Iterator]
+	files     pool[hfile.Iterator]
+	list      []cell.Source
+	system    []cell.Source
+}
+
+type pool[T any] struct {
+	items []*T
+	used  int
+}
+
+func (p *pool[T]) take() *T {
+	if p.used++; p.used > len(p.items) {
+		p.items = append(p.items, new(T))
+	}
+	return p.items[p.used-1]
+}
+
+func (s *sources) open(r *Region, q *scan.Query) (err error) {
+	s.region, s.query = r, q
+	if s.view, err = r.acquire(); r.system != nil {
+		s.system = r.system.Sources()
+	}
+	return err
+}
+
+func (s *sources) close() {
+	for _, it := range s.memstores.items[:s.memstores.used] {
+		it.Reset(nil, memstore.ReadOptions{})
+	}
+	for _, it := range s.files.items[:s.files.used] {
+		it.Reset(nil, hfile.ReadOptions{})
+	}
+	s.view.unref()
+	s.memstores.used, s.files.used, s.region, s.view, s.query, s.system = 0, 0, nil, nil, nil, nil
+}
+
+// Store implements scan.Stores. The list lasts until the next call.
+func (s *sources) Store(index int, oldest int64) (scan.Store, error) {
+	if s.system != nil {
+		return scan.Store{Sources: s.system[index : index+1]}, nil
+	}
+	family, from := s.region.table.Families[index], &s.view.stores[index]
+	var row []byte
+	if s.query.OneRow {
+		row = s.query.Start
+	}
+	out := scan.Store{Sources: s.list[:0]}
+	for _, m := range [...]*memstore.Memstore{from.active, from.frozen} {
+		if m == nil || m.Size() == 0 {
+			continue
+		}
+		options := memstore.ReadOptions{ReadPoint: s.readPoint, ZeroSeqsTo: s.readPoint, Row: row}
+		if family.NewVersionBehavior {
+			options.ZeroSeqsTo = 0
+		}
+		it := s.memstores.take()
+		it.Reset(m, options)
+		out.Sources, out.FamilyMarkers = append(out.Sources, it), out.FamilyMarkers || m.HasFamilyMarkers()
+	}
+	for age, f := range slices.Backward(from.files) {
+		if f.reader.Info().MaxTime < oldest {
+			continue
+		}
+		// The oldest file most likely has the row, and its iterator asks the bloom
+		// filter only if the block is not cached.
+		if row != nil && age > 0 {
+			if maybe, err := f.reader.MayContainRow(row); err != nil {
+				return out, err
+			} else if !maybe {
+				continue
+			}
+		}
+		it := s.files.take()
+		it.Reset(f.reader, hfile.ReadOptions{Cache: s.query.CacheBlocks && family.BlockCache, InMemory: family.InMemory, Row: row})
+		out.Sources, out.FamilyMarkers = append(out.Sources, it), out.FamilyMarkers || f.reader.Info().FamilyMarkers
+	}
+	s.list = out.Sources
+	return out, nil
+}

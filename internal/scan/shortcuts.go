@@ -1,0 +1,167 @@
+package scan
+
+import (
+	"bytes"
+
+	"github.com/minkedb/minke/internal/cell"
+)
+
+// Most data at rest is plain: one put a column, in one file. For such rows these
+// shortcuts give what readFamily would, without a look at each cell.
+
+// takesAll reports whether the scan returns a plain run's cells as they are.
+func (s *Scanner) takesAll(r *reader, run *cell.Run) bool {
+	return len(r.columns) == 0 && s.query.StoreLimit == 0 && s.query.StoreOffset == 0 && r.keepsAll(run)
+}
+
+func (s *Scanner) copyOut(run *cell.Run, from, to uint32) {
+	if out := s.page.Cells; run.Shared {
+		out.Link(run.Data[from:to])
+	} else {
+		out.Data = append(out.Data, run.Data[from:to]...)
+	}
+}
+
+// fits reports whether so many more cells leave every limit to be checked after them.
+func (s *Scanner) fits(cells int, size int64) bool {
+	p := s.page
+	return (s.query.Batch == 0 || s.cells+cells < s.query.Batch) &&
+		(p.MaxSize == 0 || !p.Partials || p.Size+size < p.MaxSize) && (p.MaxRowSize == 0 || size <= p.MaxRowSize)
+}
+
+// takeFamily adds all of the family's cells in the current row, if it can.
+func (s *Scanner) takeFamily(r *reader) bool {
+	if len(r.active) != 1 || r.inColumn {
+		return false
+	}
+	c := r.active[0]
+	from, to := c.run.Rows[c.row], c.run.Rows[c.row+1]
+	cells := int(to.Cell - from.Cell)
+	size := int64(to.Offset-from.Offset) + int64(cells*cellOverhead)
+	if !c.endsRow() || !s.takesAll(r, c.run) || !s.fits(cells, size) {
+		return false
+	}
+	s.copyOut(c.run, from.Offset, to.Offset)
+	s.cells, s.page.Size = s.cells+cells, s.page.Size+size
+	r.leave()
+	return true
+}
+
+// stretch returns the family's next rows that are plain, in one source and within
+// the bounds: those of the cursor's run from its own up to end.
+func (s *Scanner) stretch(r *reader) (c *cursor, end int, ok bool) {
+	if r.peek() == nil || !r.keepsAll(r.waiting[0].run) {
+		return nil, 0, false
+	}
+	if c, end = r.alone(); len(s.stop) > 0 {
+		end = rowsBefore(c, end, s.stop, s.includeStop)
+	}
+	return c, end, end > c.row
+}
+
+// takeRows adds as many whole rows as it can, and reports whether there were any.
+func (s *Scanner) takeRows() bool {
+	if s.filter != nil || len(s.families) != 1 || s.query.OneRow || s.reversed || s.custom != nil {
+		return false
+	}
+	p, r := s.page, &s.families[0]
+	if r.peek() == nil || !s.takesAll(r, r.waiting[0].run) {
+		return false
+	}
+	c, end, ok := s.stretch(r)
+	if !ok {
+		return false
+	}
+	rows, row := c.run.Rows, c.row
+	for s.cells = 0; row < end && !p.full(); row++ {
+		cells := int(rows[row+1].Cell - rows[row].Cell)
+		size := int64(rows[row+1].Offset-rows[row].Offset) + int64(cells*cellOverhead)
+		if !s.fits(cells, size) {
+			break
+		}
+		p.Size += size
+		s.addResult(cells, false)
+	}
+	if row == c.row {
+		return false
+	}
+	s.copyOut(c.run, rows[c.row].Offset, rows[row].Offset)
+	s.passRows(r, c, row)
+	return true
+}
+
+func (s *Scanner) passRows(r *reader, c *cursor, end int) {
+	s.page.Scanned += int64(end - c.row)
+	s.row = append(s.row[:0], c.run.Row(end-1)...)
+	s.step(end - c.row)
+	r.skipTo(c, end)
+}
+
+// skipGated passes over rows that the filter's gate rejects, reading only the
+// gate's column. It reports whether there may be more to pass over.
+func (s *Scanner) skipGated() bool {
+	var r *reader
+	for i := range s.families {
+		if bytes.Equal(s.families[i].schema.Name, s.gate.Family) {
+			r = &s.families[i]
+		}
+	}
+	alone := len(s.families) == 1
+	if r == nil || !r.shows(s.gate.Qualifier) || !alone && (!s.gate.RejectsMissing || s.page.Counting && !s.query.OnDemand) {
+		return false
+	}
+	if c, end, ok := s.stretch(r); ok {
+		if passing := s.firstPassing(c, end); passing > c.row {
+			s.page.Filtered += int64(passing - c.row)
+			if s.passRows(r, c, passing); passing == end {
+				return true
+			}
+		}
+	}
+	// No row without this family can pass, so the others go straight to its next.
+	if next := r.peek(); !alone {
+		for i := range s.families {
+			if other := &s.families[i]; next == nil {
+				other.exhaust()
+			} else if other != r {
+				other.jump(next, true)
+			}
+		}
+	}
+	return false
+}
+
+func (r *reader) shows(qualifier []byte) bool {
+	for _, column := range r.columns {
+		if bytes.Equal(column, qualifier) {
+			return true
+		}
+	}
+	return len(r.columns) == 0
+}
+
+// firstPassing returns the first row of the cursor's stretch that the gate lets through, or end.
+func (s *Scanner) firstPassing(c *cursor, end int) int {
+	run, gate := c.run, s.gate
+	place := 0 // rows are mostly alike, so the column is looked for where it last was
+	for row := c.row; row < end; row++ {
+		first, limit := int(run.Rows[row].Cell), int(run.Rows[row+1].Cell)
+		low, high, rejected := first, limit, gate.RejectsMissing
+		for middle := min(first+place, limit-1); low < high; middle = (low + high) / 2 {
+			candidate := run.Cell(middle)
+			d := bytes.Compare(candidate.Qualifier(), gate.Qualifier)
+			if d == 0 {
+				place, rejected = middle-first, gate.Rejects(candidate.Value())
+				break
+			} else if d < 0 {
+				low = middle + 1
+			} else {
+				high = middle
+			}
+		}
+		if !rejected {
+			return row
+		}
+	}
+	return end
+}

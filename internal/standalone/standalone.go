@@ -1,0 +1,162 @@
+// Package standalone runs a master and a region server in one process, on one folder.
+//
+// Invariants:
+//   - The folder's lock and both ports are held before anything is read or written,
+//     so a start that is refused has changed nothing.
+//   - No call is answered before recovery has ended. Clients that connect sooner wait.
+package standalone
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/coord"
+	"github.com/minkedb/minke/internal/rpc"
+	"github.com/minkedb/minke/internal/storage"
+	"github.com/minkedb/minke/master"
+	"github.com/minkedb/minke/regionserver"
+)
+
+// A Server is a running Minke.
+type Server struct {
+	// ZooKeeper and Address are where the ZooKeeper endpoint and the RPC services
+	// are reached, as host:port.
+	ZooKeeper, Address string
+	Master             *master.Master
+	Regions            *regionserver.Server
+
+	failed chan error
+	// undo stops what has been started, last first.
+	undo []func() error
+	once sync.Once
+	err  error
+}
+
+// Start recovers the folder, which it makes if need be, and serves it.
+func Start(o Options) (*Server, error) {
+	s := &Server{failed: make(chan error, 1)}
+	if err := s.start(o); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	return s, nil
+}
+
+func (s *Server) start(o Options) error {
+	fs, root, logger := o.Server.FS, o.Server.Root, o.Server.Logger
+	if err := master.CheckRoot(fs, root); err != nil {
+		return err
+	}
+	// A folder in use is the likelier cause of two, and the one to name; a new one
+	// is not made for a start that fails.
+	_, missing := fs.Stat(root)
+	if missing == nil {
+		if err := s.lock(o); err != nil {
+			return err
+		}
+	}
+	zooKeeper, zooKeeperPort, err := s.listen(o.ZooKeeperBind, o.ZooKeeperPort, keyZooKeeperPort)
+	if err != nil {
+		return err
+	}
+	calls, port, err := s.listen(o.Bind, o.Port, keyPort)
+	if err != nil {
+		return err
+	}
+	if missing != nil {
+		if err := s.lock(o); err != nil {
+			return err
+		}
+	}
+	name := cluster.ServerName{Host: o.Host, Port: port, StartCode: time.Now().UnixMilli()}
+	for exists(o, cluster.LogDir(name)) {
+		name.StartCode++ // the clock has gone back
+	}
+	s.Address, s.ZooKeeper = name.Address(), net.JoinHostPort(o.Host, strconv.Itoa(zooKeeperPort))
+
+	o.Master.FS, o.Master.Root, o.Master.Name, o.Master.Logger = fs, root, name, logger
+	if s.Master, err = master.Open(o.Master); err != nil {
+		return err
+	}
+	s.undo = append(s.undo, s.Master.Close)
+
+	o.Server.Name, o.Server.Catalog, o.Server.System = name, s.Master, s.Master.SystemTables()
+	o.Server.Failed = func(err error) { s.failed <- err }
+	if s.Regions, err = regionserver.Start(o.Server); err != nil {
+		return err
+	}
+	s.undo = append(s.undo, s.Regions.Stop)
+	if err := s.Master.Join(s.Regions); errors.Is(err, master.ErrUnfinished) {
+		logger.Error("some regions are not open", "error", err)
+	} else if err != nil {
+		return err
+	}
+	s.undo = append(s.undo, func() error { return s.Master.Leave(s.Regions) })
+
+	id := s.Master.ClusterID()
+	server := rpc.NewServer(rpc.Options{ClusterID: id, MaxRequest: o.MaxRequest, Logger: logger},
+		slices.Concat(s.Master.Services(), s.Regions.Services())...)
+	endpoint := coord.NewEndpoint(coord.Directory{Parent: o.ZNodeParent, ClusterID: id, Master: name, Meta: name}, logger)
+	var serving sync.WaitGroup
+	serving.Go(func() { server.Serve(calls) })
+	serving.Go(func() {
+		if err := endpoint.Serve(zooKeeper); err != nil {
+			logger.Error("the ZooKeeper endpoint has stopped", "error", err)
+		}
+	})
+	s.undo = append(s.undo, func() error {
+		endpoint.Close()
+		server.Close()
+		serving.Wait()
+		return nil
+	})
+	return nil
+}
+
+func (s *Server) lock(o Options) (err error) {
+	var lock io.Closer
+	if err = storage.MkdirAll(o.Server.FS, o.Server.Root); err == nil {
+		lock, err = storage.Lock(o.Server.FS, o.Server.Root)
+	}
+	if err == nil {
+		s.undo = append(s.undo, lock.Close)
+	}
+	return err
+}
+
+func (s *Server) listen(host string, port int, key string) (net.Listener, int, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	if err != nil {
+		return nil, 0, fmt.Errorf("%w; choose another port with -D%s=PORT", err, key)
+	}
+	s.undo = append(s.undo, func() error {
+		_ = listener.Close() // whatever served it has closed it already
+		return nil
+	})
+	return listener, listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+func exists(o Options, path string) bool {
+	_, err := o.Server.FS.Stat(o.Server.FS.PathJoin(o.Server.Root, path))
+	return err == nil
+}
+
+// Failed yields the error with which the log has stopped, if it ever does.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+// Stop finishes the calls under way, flushes every region and lets go of the folder.
+// It may be repeated.
+func (s *Server) Stop() error {
+	s.once.Do(func() {
+		for _, undo := range slices.Backward(s.undo) {
+			s.err = errors.Join(s.err, undo())
+		}
+	})
+	return s.err
+}

@@ -1,0 +1,71 @@
+package regionserver
+
+import (
+	"cmp"
+	"sync/atomic"
+	"time"
+
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/region"
+)
+
+const (
+	// Shares of the memstore limit, in percent, at which flushes start and writers slow down.
+	flushShare, slowShare = 60, 80
+	// maxDelay is what a write waits just below the limit, and maxBlock at the limit.
+	maxDelay = 20 * time.Millisecond
+	maxBlock = 10 * time.Second
+)
+
+// A budget counts the memory of all memstores. It implements region.Memory.
+type budget struct {
+	limit, flushSize int64
+	used             atomic.Int64
+	// wake tells the flusher that there may be work.
+	wake chan struct{}
+}
+
+func newBudget(limit, flushSize int64) *budget {
+	return &budget{limit: limit, flushSize: flushSize, wake: make(chan struct{}, 1)}
+}
+
+func (b *budget) wakeFlusher() {
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (b *budget) share(percent int64) int64 { return b.limit * percent / 100 }
+
+func (b *budget) isFull(r *region.Region) bool {
+	return r.MemstoreSize() >= cmp.Or(r.Table().FlushSize, b.flushSize)
+}
+
+func (b *budget) isTight() bool { return b.used.Load() > b.share(flushShare) }
+
+// Add implements region.Memory.
+func (b *budget) Add(r *region.Region, bytes int64) {
+	if b.used.Add(bytes); bytes > 0 && (b.isFull(r) || b.isTight()) {
+		b.wakeFlusher()
+	}
+}
+
+// Admit implements region.Memory.
+func (b *budget) Admit(r *region.Region) error {
+	slow := b.share(slowShare)
+	for waited := time.Duration(0); ; waited += maxDelay {
+		used := b.used.Load()
+		switch {
+		case used <= slow:
+			return nil
+		case used < b.limit:
+			time.Sleep(time.Duration(float64(maxDelay) * float64(used-slow) / float64(b.limit-slow)))
+			return nil
+		case waited >= maxBlock:
+			return exception.RegionTooBusy.New("region %s: memstores have been at their limit of %d bytes for %v, as flushes are slow or failing",
+				r, b.limit, maxBlock)
+		}
+		time.Sleep(maxDelay)
+	}
+}

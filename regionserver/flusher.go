@@ -1,0 +1,84 @@
+package regionserver
+
+import (
+	"context"
+	"time"
+
+	"github.com/minkedb/minke/internal/region"
+)
+
+const (
+	// The flusher looks for old writes this often.
+	flushCheckPeriod = 10 * time.Second
+	// It rests this long after a failure, such as a full disk.
+	retryDelay = time.Second
+	// The log may grow to this many times the memstore limit before it forces flushes.
+	// That bounds the time of a recovery.
+	logFactor = 2
+)
+
+// flushLoop flushes the regions that need it, and trims the log behind them.
+func (s *Server) flushLoop(ctx context.Context) {
+	tick := time.NewTicker(flushCheckPeriod)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.budget.wake:
+		case <-tick.C:
+			for _, r := range s.all() {
+				r.ForgetOldNonces()
+			}
+		}
+		if !s.flushDue(ctx) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(retryDelay):
+				s.budget.wakeFlusher()
+			}
+		}
+	}
+}
+
+// flushDue flushes until nothing is due, and reports whether all went well. A
+// region that fails is passed over, so that it does not starve the others.
+func (s *Server) flushDue(ctx context.Context) bool {
+	failed := map[*region.Region]bool{}
+	for ctx.Err() == nil {
+		due, needed := s.survey(failed)
+		if err := s.host.Log.Trim(needed - 1); err != nil {
+			s.options.Logger.Error("cannot remove an old file of the log", "error", err)
+		}
+		if due == nil {
+			break
+		}
+		if err := s.flush(due); err != nil {
+			if failed[due] = true; unlessClosed(err) != nil {
+				s.options.Logger.Error("a flush failed and will be tried again", "error", err)
+			}
+		}
+	}
+	return len(failed) == 0
+}
+
+// survey returns the largest region that is due for a flush, if any, and the first
+// sequence number that the log must keep.
+func (s *Server) survey(except map[*region.Region]bool) (due *region.Region, needed uint64) {
+	// Read first: a write that comes during the survey then has a higher number.
+	needed = s.host.Log.Settled() + 1
+	excess := s.host.Log.Excess(logFactor * s.options.MemstoreLimit)
+	now, age := s.options.Now(), s.options.FlushAge.Milliseconds()
+	for _, r := range s.all() {
+		seq, since := r.Unflushed()
+		if seq == 0 {
+			continue
+		}
+		needed = min(needed, seq)
+		isDue := s.budget.isFull(r) || s.budget.isTight() || seq <= excess || age > 0 && now-since >= age
+		if isDue && !except[r] && (due == nil || r.MemstoreSize() > due.MemstoreSize()) {
+			due = r
+		}
+	}
+	return due, needed
+}
