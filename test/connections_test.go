@@ -44,6 +44,13 @@ func TestJavaConnections(t *testing.T) {
 	outcomes := strings.Split(strings.TrimSpace(hbasetest.Run(t, server.Port, append(args, settings...)...)), "\n")
 	require.Len(t, outcomes, len(names))
 	for i, name := range names {
-		t.Run(name, func(t *testing.T) { require.Equal(t, "ok", outcomes[i]) })
+		t.Run(name, func(t *testing.T) {
+			if strings.HasSuffix(name, "BZip2Codec") && !*onHBase {
+				// Minke has no bzip2, and must say so.
+				require.Regexp(t, "UnsupportedCompressionCodecException.*BZip2Codec", outcomes[i])
+				return
+			}
+			require.Equal(t, "ok", outcomes[i])
+		})
 	}
 }
