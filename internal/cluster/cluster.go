@@ -39,7 +39,13 @@ type Slice struct {
 	Size int64
 	// MaxSeq is the highest sequence number of the writes that went into it.
 	MaxSeq uint64
+	// Rows are where the file counts: sorted, apart and not empty. A new file has
+	// one range, from its first row to just after its last. With none, all of it counts.
+	Rows []RowRange
 }
+
+// A RowRange holds Start and ends before End. An empty End is open.
+type RowRange struct{ Start, End []byte }
 
 // A Store is what the catalog holds of one family in one region.
 type Store struct {
@@ -151,6 +157,9 @@ type RegionLoad struct {
 	Writes                  uint64
 	FlushedSeq              uint64
 	OldestMajorCompactionAt int64
+	// Compacting is the size of the input of the compactions that are queued or
+	// running, and Compacted how much of that has been read.
+	Compacting, Compacted int64
 }
 
 // A SystemTable is a read-only table of one region that is a view of the catalog.
