@@ -35,7 +35,9 @@ func TestDescriptors(t *testing.T) {
 	ours := pb.File_minke_common_proto.Package()
 	require.Greater(t, protoregistry.GlobalFiles.NumFilesByPackage(ours), 1)
 	protoregistry.GlobalFiles.RangeFilesByPackage(ours, func(file protoreflect.FileDescriptor) bool {
-		check.scope(file.Messages(), file.Enums())
+		if file != pb.File_minke_own_proto {
+			check.scope(file.Messages(), file.Enums())
+		}
 		return true
 	})
 

@@ -443,6 +443,94 @@ func (*CompactRegionResponse) Descriptor() ([]byte, []int) {
 	return file_minke_admin_proto_rawDescGZIP(), []int{5}
 }
 
+type CompactionSwitchRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Enabled       *bool                  `protobuf:"varint,1,req,name=enabled" json:"enabled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactionSwitchRequest) Reset() {
+	*x = CompactionSwitchRequest{}
+	mi := &file_minke_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactionSwitchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactionSwitchRequest) ProtoMessage() {}
+
+func (x *CompactionSwitchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactionSwitchRequest.ProtoReflect.Descriptor instead.
+func (*CompactionSwitchRequest) Descriptor() ([]byte, []int) {
+	return file_minke_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CompactionSwitchRequest) GetEnabled() bool {
+	if x != nil && x.Enabled != nil {
+		return *x.Enabled
+	}
+	return false
+}
+
+type CompactionSwitchResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PrevState     *bool                  `protobuf:"varint,1,req,name=prev_state,json=prevState" json:"prev_state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactionSwitchResponse) Reset() {
+	*x = CompactionSwitchResponse{}
+	mi := &file_minke_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactionSwitchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactionSwitchResponse) ProtoMessage() {}
+
+func (x *CompactionSwitchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactionSwitchResponse.ProtoReflect.Descriptor instead.
+func (*CompactionSwitchResponse) Descriptor() ([]byte, []int) {
+	return file_minke_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CompactionSwitchResponse) GetPrevState() bool {
+	if x != nil && x.PrevState != nil {
+		return *x.PrevState
+	}
+	return false
+}
+
 type GetOnlineRegionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -451,7 +539,7 @@ type GetOnlineRegionRequest struct {
 
 func (x *GetOnlineRegionRequest) Reset() {
 	*x = GetOnlineRegionRequest{}
-	mi := &file_minke_admin_proto_msgTypes[6]
+	mi := &file_minke_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +551,7 @@ func (x *GetOnlineRegionRequest) String() string {
 func (*GetOnlineRegionRequest) ProtoMessage() {}
 
 func (x *GetOnlineRegionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[6]
+	mi := &file_minke_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +564,7 @@ func (x *GetOnlineRegionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOnlineRegionRequest.ProtoReflect.Descriptor instead.
 func (*GetOnlineRegionRequest) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{6}
+	return file_minke_admin_proto_rawDescGZIP(), []int{8}
 }
 
 type GetOnlineRegionResponse struct {
@@ -488,7 +576,7 @@ type GetOnlineRegionResponse struct {
 
 func (x *GetOnlineRegionResponse) Reset() {
 	*x = GetOnlineRegionResponse{}
-	mi := &file_minke_admin_proto_msgTypes[7]
+	mi := &file_minke_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +588,7 @@ func (x *GetOnlineRegionResponse) String() string {
 func (*GetOnlineRegionResponse) ProtoMessage() {}
 
 func (x *GetOnlineRegionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[7]
+	mi := &file_minke_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +601,7 @@ func (x *GetOnlineRegionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOnlineRegionResponse.ProtoReflect.Descriptor instead.
 func (*GetOnlineRegionResponse) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{7}
+	return file_minke_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetOnlineRegionResponse) GetRegionInfo() []*RegionInfo {
@@ -532,7 +620,7 @@ type GetRegionLoadRequest struct {
 
 func (x *GetRegionLoadRequest) Reset() {
 	*x = GetRegionLoadRequest{}
-	mi := &file_minke_admin_proto_msgTypes[8]
+	mi := &file_minke_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +632,7 @@ func (x *GetRegionLoadRequest) String() string {
 func (*GetRegionLoadRequest) ProtoMessage() {}
 
 func (x *GetRegionLoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[8]
+	mi := &file_minke_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +645,7 @@ func (x *GetRegionLoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRegionLoadRequest.ProtoReflect.Descriptor instead.
 func (*GetRegionLoadRequest) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{8}
+	return file_minke_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetRegionLoadRequest) GetTableName() *TableName {
@@ -576,7 +664,7 @@ type GetRegionLoadResponse struct {
 
 func (x *GetRegionLoadResponse) Reset() {
 	*x = GetRegionLoadResponse{}
-	mi := &file_minke_admin_proto_msgTypes[9]
+	mi := &file_minke_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -588,7 +676,7 @@ func (x *GetRegionLoadResponse) String() string {
 func (*GetRegionLoadResponse) ProtoMessage() {}
 
 func (x *GetRegionLoadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[9]
+	mi := &file_minke_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -601,7 +689,7 @@ func (x *GetRegionLoadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRegionLoadResponse.ProtoReflect.Descriptor instead.
 func (*GetRegionLoadResponse) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{9}
+	return file_minke_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetRegionLoadResponse) GetRegionLoads() []*RegionLoad {
@@ -619,7 +707,7 @@ type RollWALWriterRequest struct {
 
 func (x *RollWALWriterRequest) Reset() {
 	*x = RollWALWriterRequest{}
-	mi := &file_minke_admin_proto_msgTypes[10]
+	mi := &file_minke_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +719,7 @@ func (x *RollWALWriterRequest) String() string {
 func (*RollWALWriterRequest) ProtoMessage() {}
 
 func (x *RollWALWriterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[10]
+	mi := &file_minke_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +732,7 @@ func (x *RollWALWriterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollWALWriterRequest.ProtoReflect.Descriptor instead.
 func (*RollWALWriterRequest) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{10}
+	return file_minke_admin_proto_rawDescGZIP(), []int{12}
 }
 
 type RollWALWriterResponse struct {
@@ -656,7 +744,7 @@ type RollWALWriterResponse struct {
 
 func (x *RollWALWriterResponse) Reset() {
 	*x = RollWALWriterResponse{}
-	mi := &file_minke_admin_proto_msgTypes[11]
+	mi := &file_minke_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +756,7 @@ func (x *RollWALWriterResponse) String() string {
 func (*RollWALWriterResponse) ProtoMessage() {}
 
 func (x *RollWALWriterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[11]
+	mi := &file_minke_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +769,7 @@ func (x *RollWALWriterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollWALWriterResponse.ProtoReflect.Descriptor instead.
 func (*RollWALWriterResponse) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{11}
+	return file_minke_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RollWALWriterResponse) GetRegionToFlush() [][]byte {
@@ -699,7 +787,7 @@ type GetServerInfoRequest struct {
 
 func (x *GetServerInfoRequest) Reset() {
 	*x = GetServerInfoRequest{}
-	mi := &file_minke_admin_proto_msgTypes[12]
+	mi := &file_minke_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +799,7 @@ func (x *GetServerInfoRequest) String() string {
 func (*GetServerInfoRequest) ProtoMessage() {}
 
 func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[12]
+	mi := &file_minke_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +812,7 @@ func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetServerInfoRequest) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{12}
+	return file_minke_admin_proto_rawDescGZIP(), []int{14}
 }
 
 type GetServerInfoResponse struct {
@@ -736,7 +824,7 @@ type GetServerInfoResponse struct {
 
 func (x *GetServerInfoResponse) Reset() {
 	*x = GetServerInfoResponse{}
-	mi := &file_minke_admin_proto_msgTypes[13]
+	mi := &file_minke_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +836,7 @@ func (x *GetServerInfoResponse) String() string {
 func (*GetServerInfoResponse) ProtoMessage() {}
 
 func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[13]
+	mi := &file_minke_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +849,7 @@ func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetServerInfoResponse) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{13}
+	return file_minke_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetServerInfoResponse) GetServerInfo() *ServerInfo {
@@ -781,7 +869,7 @@ type ServerInfo struct {
 
 func (x *ServerInfo) Reset() {
 	*x = ServerInfo{}
-	mi := &file_minke_admin_proto_msgTypes[14]
+	mi := &file_minke_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +881,7 @@ func (x *ServerInfo) String() string {
 func (*ServerInfo) ProtoMessage() {}
 
 func (x *ServerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[14]
+	mi := &file_minke_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +894,7 @@ func (x *ServerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerInfo.ProtoReflect.Descriptor instead.
 func (*ServerInfo) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{14}
+	return file_minke_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ServerInfo) GetServerName() *ServerName {
@@ -832,7 +920,7 @@ type ClearRegionBlockCacheRequest struct {
 
 func (x *ClearRegionBlockCacheRequest) Reset() {
 	*x = ClearRegionBlockCacheRequest{}
-	mi := &file_minke_admin_proto_msgTypes[15]
+	mi := &file_minke_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +932,7 @@ func (x *ClearRegionBlockCacheRequest) String() string {
 func (*ClearRegionBlockCacheRequest) ProtoMessage() {}
 
 func (x *ClearRegionBlockCacheRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[15]
+	mi := &file_minke_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +945,7 @@ func (x *ClearRegionBlockCacheRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClearRegionBlockCacheRequest.ProtoReflect.Descriptor instead.
 func (*ClearRegionBlockCacheRequest) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{15}
+	return file_minke_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ClearRegionBlockCacheRequest) GetRegion() []*RegionSpecifier {
@@ -876,7 +964,7 @@ type ClearRegionBlockCacheResponse struct {
 
 func (x *ClearRegionBlockCacheResponse) Reset() {
 	*x = ClearRegionBlockCacheResponse{}
-	mi := &file_minke_admin_proto_msgTypes[16]
+	mi := &file_minke_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +976,7 @@ func (x *ClearRegionBlockCacheResponse) String() string {
 func (*ClearRegionBlockCacheResponse) ProtoMessage() {}
 
 func (x *ClearRegionBlockCacheResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[16]
+	mi := &file_minke_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +989,7 @@ func (x *ClearRegionBlockCacheResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClearRegionBlockCacheResponse.ProtoReflect.Descriptor instead.
 func (*ClearRegionBlockCacheResponse) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{16}
+	return file_minke_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ClearRegionBlockCacheResponse) GetStats() *CacheEvictionStats {
@@ -923,7 +1011,7 @@ type CacheEvictionStats struct {
 
 func (x *CacheEvictionStats) Reset() {
 	*x = CacheEvictionStats{}
-	mi := &file_minke_admin_proto_msgTypes[17]
+	mi := &file_minke_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1023,7 @@ func (x *CacheEvictionStats) String() string {
 func (*CacheEvictionStats) ProtoMessage() {}
 
 func (x *CacheEvictionStats) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[17]
+	mi := &file_minke_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1036,7 @@ func (x *CacheEvictionStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheEvictionStats.ProtoReflect.Descriptor instead.
 func (*CacheEvictionStats) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{17}
+	return file_minke_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CacheEvictionStats) GetEvictedBlocks() int64 {
@@ -989,7 +1077,7 @@ type RegionExceptionMessage struct {
 
 func (x *RegionExceptionMessage) Reset() {
 	*x = RegionExceptionMessage{}
-	mi := &file_minke_admin_proto_msgTypes[18]
+	mi := &file_minke_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1089,7 @@ func (x *RegionExceptionMessage) String() string {
 func (*RegionExceptionMessage) ProtoMessage() {}
 
 func (x *RegionExceptionMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_admin_proto_msgTypes[18]
+	mi := &file_minke_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1102,7 @@ func (x *RegionExceptionMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegionExceptionMessage.ProtoReflect.Descriptor instead.
 func (*RegionExceptionMessage) Descriptor() ([]byte, []int) {
-	return file_minke_admin_proto_rawDescGZIP(), []int{18}
+	return file_minke_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RegionExceptionMessage) GetRegion() *RegionSpecifier {
@@ -1068,7 +1156,12 @@ const file_minke_admin_proto_rawDesc = "" +
 	"\x06region\x18\x01 \x02(\v2\x1b.minke.wire.RegionSpecifierR\x06region\x12\x14\n" +
 	"\x05major\x18\x02 \x01(\bR\x05major\x12\x16\n" +
 	"\x06family\x18\x03 \x01(\fR\x06family\"\x17\n" +
-	"\x15CompactRegionResponse\"\x18\n" +
+	"\x15CompactRegionResponse\"3\n" +
+	"\x17CompactionSwitchRequest\x12\x18\n" +
+	"\aenabled\x18\x01 \x02(\bR\aenabled\"9\n" +
+	"\x18CompactionSwitchResponse\x12\x1d\n" +
+	"\n" +
+	"prev_state\x18\x01 \x02(\bR\tprevState\"\x18\n" +
 	"\x16GetOnlineRegionRequest\"R\n" +
 	"\x17GetOnlineRegionResponse\x127\n" +
 	"\vregion_info\x18\x01 \x03(\v2\x16.minke.wire.RegionInfoR\n" +
@@ -1117,7 +1210,7 @@ func file_minke_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_minke_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_minke_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_minke_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_minke_admin_proto_goTypes = []any{
 	(GetRegionInfoResponse_CompactionState)(0), // 0: minke.wire.GetRegionInfoResponse.CompactionState
 	(*GetRegionInfoRequest)(nil),               // 1: minke.wire.GetRegionInfoRequest
@@ -1126,42 +1219,44 @@ var file_minke_admin_proto_goTypes = []any{
 	(*FlushRegionResponse)(nil),                // 4: minke.wire.FlushRegionResponse
 	(*CompactRegionRequest)(nil),               // 5: minke.wire.CompactRegionRequest
 	(*CompactRegionResponse)(nil),              // 6: minke.wire.CompactRegionResponse
-	(*GetOnlineRegionRequest)(nil),             // 7: minke.wire.GetOnlineRegionRequest
-	(*GetOnlineRegionResponse)(nil),            // 8: minke.wire.GetOnlineRegionResponse
-	(*GetRegionLoadRequest)(nil),               // 9: minke.wire.GetRegionLoadRequest
-	(*GetRegionLoadResponse)(nil),              // 10: minke.wire.GetRegionLoadResponse
-	(*RollWALWriterRequest)(nil),               // 11: minke.wire.RollWALWriterRequest
-	(*RollWALWriterResponse)(nil),              // 12: minke.wire.RollWALWriterResponse
-	(*GetServerInfoRequest)(nil),               // 13: minke.wire.GetServerInfoRequest
-	(*GetServerInfoResponse)(nil),              // 14: minke.wire.GetServerInfoResponse
-	(*ServerInfo)(nil),                         // 15: minke.wire.ServerInfo
-	(*ClearRegionBlockCacheRequest)(nil),       // 16: minke.wire.ClearRegionBlockCacheRequest
-	(*ClearRegionBlockCacheResponse)(nil),      // 17: minke.wire.ClearRegionBlockCacheResponse
-	(*CacheEvictionStats)(nil),                 // 18: minke.wire.CacheEvictionStats
-	(*RegionExceptionMessage)(nil),             // 19: minke.wire.RegionExceptionMessage
-	(*RegionSpecifier)(nil),                    // 20: minke.wire.RegionSpecifier
-	(*RegionInfo)(nil),                         // 21: minke.wire.RegionInfo
-	(*TableName)(nil),                          // 22: minke.wire.TableName
-	(*RegionLoad)(nil),                         // 23: minke.wire.RegionLoad
-	(*ServerName)(nil),                         // 24: minke.wire.ServerName
-	(*NameBytesPair)(nil),                      // 25: minke.wire.NameBytesPair
+	(*CompactionSwitchRequest)(nil),            // 7: minke.wire.CompactionSwitchRequest
+	(*CompactionSwitchResponse)(nil),           // 8: minke.wire.CompactionSwitchResponse
+	(*GetOnlineRegionRequest)(nil),             // 9: minke.wire.GetOnlineRegionRequest
+	(*GetOnlineRegionResponse)(nil),            // 10: minke.wire.GetOnlineRegionResponse
+	(*GetRegionLoadRequest)(nil),               // 11: minke.wire.GetRegionLoadRequest
+	(*GetRegionLoadResponse)(nil),              // 12: minke.wire.GetRegionLoadResponse
+	(*RollWALWriterRequest)(nil),               // 13: minke.wire.RollWALWriterRequest
+	(*RollWALWriterResponse)(nil),              // 14: minke.wire.RollWALWriterResponse
+	(*GetServerInfoRequest)(nil),               // 15: minke.wire.GetServerInfoRequest
+	(*GetServerInfoResponse)(nil),              // 16: minke.wire.GetServerInfoResponse
+	(*ServerInfo)(nil),                         // 17: minke.wire.ServerInfo
+	(*ClearRegionBlockCacheRequest)(nil),       // 18: minke.wire.ClearRegionBlockCacheRequest
+	(*ClearRegionBlockCacheResponse)(nil),      // 19: minke.wire.ClearRegionBlockCacheResponse
+	(*CacheEvictionStats)(nil),                 // 20: minke.wire.CacheEvictionStats
+	(*RegionExceptionMessage)(nil),             // 21: minke.wire.RegionExceptionMessage
+	(*RegionSpecifier)(nil),                    // 22: minke.wire.RegionSpecifier
+	(*RegionInfo)(nil),                         // 23: minke.wire.RegionInfo
+	(*TableName)(nil),                          // 24: minke.wire.TableName
+	(*RegionLoad)(nil),                         // 25: minke.wire.RegionLoad
+	(*ServerName)(nil),                         // 26: minke.wire.ServerName
+	(*NameBytesPair)(nil),                      // 27: minke.wire.NameBytesPair
 }
 var file_minke_admin_proto_depIdxs = []int32{
-	20, // 0: minke.wire.GetRegionInfoRequest.region:type_name -> minke.wire.RegionSpecifier
-	21, // 1: minke.wire.GetRegionInfoResponse.region_info:type_name -> minke.wire.RegionInfo
+	22, // 0: minke.wire.GetRegionInfoRequest.region:type_name -> minke.wire.RegionSpecifier
+	23, // 1: minke.wire.GetRegionInfoResponse.region_info:type_name -> minke.wire.RegionInfo
 	0,  // 2: minke.wire.GetRegionInfoResponse.compaction_state:type_name -> minke.wire.GetRegionInfoResponse.CompactionState
-	20, // 3: minke.wire.FlushRegionRequest.region:type_name -> minke.wire.RegionSpecifier
-	20, // 4: minke.wire.CompactRegionRequest.region:type_name -> minke.wire.RegionSpecifier
-	21, // 5: minke.wire.GetOnlineRegionResponse.region_info:type_name -> minke.wire.RegionInfo
-	22, // 6: minke.wire.GetRegionLoadRequest.table_name:type_name -> minke.wire.TableName
-	23, // 7: minke.wire.GetRegionLoadResponse.region_loads:type_name -> minke.wire.RegionLoad
-	15, // 8: minke.wire.GetServerInfoResponse.server_info:type_name -> minke.wire.ServerInfo
-	24, // 9: minke.wire.ServerInfo.server_name:type_name -> minke.wire.ServerName
-	20, // 10: minke.wire.ClearRegionBlockCacheRequest.region:type_name -> minke.wire.RegionSpecifier
-	18, // 11: minke.wire.ClearRegionBlockCacheResponse.stats:type_name -> minke.wire.CacheEvictionStats
-	19, // 12: minke.wire.CacheEvictionStats.exception:type_name -> minke.wire.RegionExceptionMessage
-	20, // 13: minke.wire.RegionExceptionMessage.region:type_name -> minke.wire.RegionSpecifier
-	25, // 14: minke.wire.RegionExceptionMessage.exception:type_name -> minke.wire.NameBytesPair
+	22, // 3: minke.wire.FlushRegionRequest.region:type_name -> minke.wire.RegionSpecifier
+	22, // 4: minke.wire.CompactRegionRequest.region:type_name -> minke.wire.RegionSpecifier
+	23, // 5: minke.wire.GetOnlineRegionResponse.region_info:type_name -> minke.wire.RegionInfo
+	24, // 6: minke.wire.GetRegionLoadRequest.table_name:type_name -> minke.wire.TableName
+	25, // 7: minke.wire.GetRegionLoadResponse.region_loads:type_name -> minke.wire.RegionLoad
+	17, // 8: minke.wire.GetServerInfoResponse.server_info:type_name -> minke.wire.ServerInfo
+	26, // 9: minke.wire.ServerInfo.server_name:type_name -> minke.wire.ServerName
+	22, // 10: minke.wire.ClearRegionBlockCacheRequest.region:type_name -> minke.wire.RegionSpecifier
+	20, // 11: minke.wire.ClearRegionBlockCacheResponse.stats:type_name -> minke.wire.CacheEvictionStats
+	21, // 12: minke.wire.CacheEvictionStats.exception:type_name -> minke.wire.RegionExceptionMessage
+	22, // 13: minke.wire.RegionExceptionMessage.region:type_name -> minke.wire.RegionSpecifier
+	27, // 14: minke.wire.RegionExceptionMessage.exception:type_name -> minke.wire.NameBytesPair
 	15, // [15:15] is the sub-list for method output_type
 	15, // [15:15] is the sub-list for method input_type
 	15, // [15:15] is the sub-list for extension type_name
@@ -1182,7 +1277,7 @@ func file_minke_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_minke_admin_proto_rawDesc), len(file_minke_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -171,6 +171,8 @@ func FromRegionLoad(l cluster.RegionLoad) *RegionLoad {
 		ReadRequestsCount:         new(l.Reads),
 		FilteredReadRequestsCount: new(l.FilteredReads),
 		WriteRequestsCount:        new(l.Writes),
+		TotalCompacting_KVs:       new(uint64(l.Compacting)),
+		CurrentCompacted_KVs:      new(uint64(l.Compacted)),
 		CompleteSequenceId:        new(l.FlushedSeq),
 		LastMajorCompactionTs:     new(uint64(l.OldestMajorCompactionAt)),
 	}

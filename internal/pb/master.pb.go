@@ -21,6 +21,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type MasterSwitchType int32
+
+const (
+	MasterSwitchType_SPLIT MasterSwitchType = 0
+	MasterSwitchType_MERGE MasterSwitchType = 1
+)
+
+// Enum value maps for MasterSwitchType.
+var (
+	MasterSwitchType_name = map[int32]string{
+		0: "SPLIT",
+		1: "MERGE",
+	}
+	MasterSwitchType_value = map[string]int32{
+		"SPLIT": 0,
+		"MERGE": 1,
+	}
+)
+
+func (x MasterSwitchType) Enum() *MasterSwitchType {
+	p := new(MasterSwitchType)
+	*p = x
+	return p
+}
+
+func (x MasterSwitchType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MasterSwitchType) Descriptor() protoreflect.EnumDescriptor {
+	return file_minke_master_proto_enumTypes[0].Descriptor()
+}
+
+func (MasterSwitchType) Type() protoreflect.EnumType {
+	return &file_minke_master_proto_enumTypes[0]
+}
+
+func (x MasterSwitchType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *MasterSwitchType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = MasterSwitchType(num)
+	return nil
+}
+
+// Deprecated: Use MasterSwitchType.Descriptor instead.
+func (MasterSwitchType) EnumDescriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{0}
+}
+
 type GetProcedureResultResponse_State int32
 
 const (
@@ -54,11 +110,11 @@ func (x GetProcedureResultResponse_State) String() string {
 }
 
 func (GetProcedureResultResponse_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_minke_master_proto_enumTypes[0].Descriptor()
+	return file_minke_master_proto_enumTypes[1].Descriptor()
 }
 
 func (GetProcedureResultResponse_State) Type() protoreflect.EnumType {
-	return &file_minke_master_proto_enumTypes[0]
+	return &file_minke_master_proto_enumTypes[1]
 }
 
 func (x GetProcedureResultResponse_State) Number() protoreflect.EnumNumber {
@@ -119,11 +175,11 @@ func (x SecurityCapabilitiesResponse_Capability) String() string {
 }
 
 func (SecurityCapabilitiesResponse_Capability) Descriptor() protoreflect.EnumDescriptor {
-	return file_minke_master_proto_enumTypes[1].Descriptor()
+	return file_minke_master_proto_enumTypes[2].Descriptor()
 }
 
 func (SecurityCapabilitiesResponse_Capability) Type() protoreflect.EnumType {
-	return &file_minke_master_proto_enumTypes[1]
+	return &file_minke_master_proto_enumTypes[2]
 }
 
 func (x SecurityCapabilitiesResponse_Capability) Number() protoreflect.EnumNumber {
@@ -178,11 +234,11 @@ func (x SnapshotDescription_Type) String() string {
 }
 
 func (SnapshotDescription_Type) Descriptor() protoreflect.EnumDescriptor {
-	return file_minke_master_proto_enumTypes[2].Descriptor()
+	return file_minke_master_proto_enumTypes[3].Descriptor()
 }
 
 func (SnapshotDescription_Type) Type() protoreflect.EnumType {
-	return &file_minke_master_proto_enumTypes[2]
+	return &file_minke_master_proto_enumTypes[3]
 }
 
 func (x SnapshotDescription_Type) Number() protoreflect.EnumNumber {
@@ -201,7 +257,7 @@ func (x *SnapshotDescription_Type) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use SnapshotDescription_Type.Descriptor instead.
 func (SnapshotDescription_Type) EnumDescriptor() ([]byte, []int) {
-	return file_minke_master_proto_rawDescGZIP(), []int{71, 0}
+	return file_minke_master_proto_rawDescGZIP(), []int{82, 0}
 }
 
 type CreateTableRequest struct {
@@ -3621,6 +3677,554 @@ func (x *SecurityCapabilitiesResponse) GetCapabilities() []SecurityCapabilitiesR
 	return nil
 }
 
+type SplitTableRegionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RegionInfo    *RegionInfo            `protobuf:"bytes,1,req,name=region_info,json=regionInfo" json:"region_info,omitempty"`
+	SplitRow      []byte                 `protobuf:"bytes,2,opt,name=split_row,json=splitRow" json:"split_row,omitempty"`
+	NonceGroup    *uint64                `protobuf:"varint,3,opt,name=nonce_group,json=nonceGroup" json:"nonce_group,omitempty"`
+	Nonce         *uint64                `protobuf:"varint,4,opt,name=nonce" json:"nonce,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitTableRegionRequest) Reset() {
+	*x = SplitTableRegionRequest{}
+	mi := &file_minke_master_proto_msgTypes[69]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitTableRegionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitTableRegionRequest) ProtoMessage() {}
+
+func (x *SplitTableRegionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[69]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitTableRegionRequest.ProtoReflect.Descriptor instead.
+func (*SplitTableRegionRequest) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{69}
+}
+
+func (x *SplitTableRegionRequest) GetRegionInfo() *RegionInfo {
+	if x != nil {
+		return x.RegionInfo
+	}
+	return nil
+}
+
+func (x *SplitTableRegionRequest) GetSplitRow() []byte {
+	if x != nil {
+		return x.SplitRow
+	}
+	return nil
+}
+
+func (x *SplitTableRegionRequest) GetNonceGroup() uint64 {
+	if x != nil && x.NonceGroup != nil {
+		return *x.NonceGroup
+	}
+	return 0
+}
+
+func (x *SplitTableRegionRequest) GetNonce() uint64 {
+	if x != nil && x.Nonce != nil {
+		return *x.Nonce
+	}
+	return 0
+}
+
+type SplitTableRegionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ProcId        *uint64                `protobuf:"varint,1,opt,name=proc_id,json=procId" json:"proc_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitTableRegionResponse) Reset() {
+	*x = SplitTableRegionResponse{}
+	mi := &file_minke_master_proto_msgTypes[70]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitTableRegionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitTableRegionResponse) ProtoMessage() {}
+
+func (x *SplitTableRegionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[70]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitTableRegionResponse.ProtoReflect.Descriptor instead.
+func (*SplitTableRegionResponse) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{70}
+}
+
+func (x *SplitTableRegionResponse) GetProcId() uint64 {
+	if x != nil && x.ProcId != nil {
+		return *x.ProcId
+	}
+	return 0
+}
+
+type MergeTableRegionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        []*RegionSpecifier     `protobuf:"bytes,1,rep,name=region" json:"region,omitempty"`
+	Forcible      *bool                  `protobuf:"varint,3,opt,name=forcible" json:"forcible,omitempty"`
+	NonceGroup    *uint64                `protobuf:"varint,4,opt,name=nonce_group,json=nonceGroup" json:"nonce_group,omitempty"`
+	Nonce         *uint64                `protobuf:"varint,5,opt,name=nonce" json:"nonce,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeTableRegionsRequest) Reset() {
+	*x = MergeTableRegionsRequest{}
+	mi := &file_minke_master_proto_msgTypes[71]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeTableRegionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeTableRegionsRequest) ProtoMessage() {}
+
+func (x *MergeTableRegionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[71]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeTableRegionsRequest.ProtoReflect.Descriptor instead.
+func (*MergeTableRegionsRequest) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{71}
+}
+
+func (x *MergeTableRegionsRequest) GetRegion() []*RegionSpecifier {
+	if x != nil {
+		return x.Region
+	}
+	return nil
+}
+
+func (x *MergeTableRegionsRequest) GetForcible() bool {
+	if x != nil && x.Forcible != nil {
+		return *x.Forcible
+	}
+	return false
+}
+
+func (x *MergeTableRegionsRequest) GetNonceGroup() uint64 {
+	if x != nil && x.NonceGroup != nil {
+		return *x.NonceGroup
+	}
+	return 0
+}
+
+func (x *MergeTableRegionsRequest) GetNonce() uint64 {
+	if x != nil && x.Nonce != nil {
+		return *x.Nonce
+	}
+	return 0
+}
+
+type MergeTableRegionsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ProcId        *uint64                `protobuf:"varint,1,opt,name=proc_id,json=procId" json:"proc_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeTableRegionsResponse) Reset() {
+	*x = MergeTableRegionsResponse{}
+	mi := &file_minke_master_proto_msgTypes[72]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeTableRegionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeTableRegionsResponse) ProtoMessage() {}
+
+func (x *MergeTableRegionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[72]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeTableRegionsResponse.ProtoReflect.Descriptor instead.
+func (*MergeTableRegionsResponse) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{72}
+}
+
+func (x *MergeTableRegionsResponse) GetProcId() uint64 {
+	if x != nil && x.ProcId != nil {
+		return *x.ProcId
+	}
+	return 0
+}
+
+type SetSplitOrMergeEnabledRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Enabled       *bool                  `protobuf:"varint,1,req,name=enabled" json:"enabled,omitempty"`
+	Synchronous   *bool                  `protobuf:"varint,2,opt,name=synchronous" json:"synchronous,omitempty"`
+	SwitchTypes   []MasterSwitchType     `protobuf:"varint,3,rep,name=switch_types,json=switchTypes,enum=minke.wire.MasterSwitchType" json:"switch_types,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSplitOrMergeEnabledRequest) Reset() {
+	*x = SetSplitOrMergeEnabledRequest{}
+	mi := &file_minke_master_proto_msgTypes[73]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSplitOrMergeEnabledRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSplitOrMergeEnabledRequest) ProtoMessage() {}
+
+func (x *SetSplitOrMergeEnabledRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[73]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSplitOrMergeEnabledRequest.ProtoReflect.Descriptor instead.
+func (*SetSplitOrMergeEnabledRequest) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{73}
+}
+
+func (x *SetSplitOrMergeEnabledRequest) GetEnabled() bool {
+	if x != nil && x.Enabled != nil {
+		return *x.Enabled
+	}
+	return false
+}
+
+func (x *SetSplitOrMergeEnabledRequest) GetSynchronous() bool {
+	if x != nil && x.Synchronous != nil {
+		return *x.Synchronous
+	}
+	return false
+}
+
+func (x *SetSplitOrMergeEnabledRequest) GetSwitchTypes() []MasterSwitchType {
+	if x != nil {
+		return x.SwitchTypes
+	}
+	return nil
+}
+
+type SetSplitOrMergeEnabledResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PrevValue     []bool                 `protobuf:"varint,1,rep,name=prev_value,json=prevValue" json:"prev_value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSplitOrMergeEnabledResponse) Reset() {
+	*x = SetSplitOrMergeEnabledResponse{}
+	mi := &file_minke_master_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSplitOrMergeEnabledResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSplitOrMergeEnabledResponse) ProtoMessage() {}
+
+func (x *SetSplitOrMergeEnabledResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSplitOrMergeEnabledResponse.ProtoReflect.Descriptor instead.
+func (*SetSplitOrMergeEnabledResponse) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{74}
+}
+
+func (x *SetSplitOrMergeEnabledResponse) GetPrevValue() []bool {
+	if x != nil {
+		return x.PrevValue
+	}
+	return nil
+}
+
+type IsSplitOrMergeEnabledRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SwitchType    *MasterSwitchType      `protobuf:"varint,1,req,name=switch_type,json=switchType,enum=minke.wire.MasterSwitchType" json:"switch_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IsSplitOrMergeEnabledRequest) Reset() {
+	*x = IsSplitOrMergeEnabledRequest{}
+	mi := &file_minke_master_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IsSplitOrMergeEnabledRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IsSplitOrMergeEnabledRequest) ProtoMessage() {}
+
+func (x *IsSplitOrMergeEnabledRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IsSplitOrMergeEnabledRequest.ProtoReflect.Descriptor instead.
+func (*IsSplitOrMergeEnabledRequest) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{75}
+}
+
+func (x *IsSplitOrMergeEnabledRequest) GetSwitchType() MasterSwitchType {
+	if x != nil && x.SwitchType != nil {
+		return *x.SwitchType
+	}
+	return MasterSwitchType_SPLIT
+}
+
+type IsSplitOrMergeEnabledResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Enabled       *bool                  `protobuf:"varint,1,req,name=enabled" json:"enabled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IsSplitOrMergeEnabledResponse) Reset() {
+	*x = IsSplitOrMergeEnabledResponse{}
+	mi := &file_minke_master_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IsSplitOrMergeEnabledResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IsSplitOrMergeEnabledResponse) ProtoMessage() {}
+
+func (x *IsSplitOrMergeEnabledResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IsSplitOrMergeEnabledResponse.ProtoReflect.Descriptor instead.
+func (*IsSplitOrMergeEnabledResponse) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{76}
+}
+
+func (x *IsSplitOrMergeEnabledResponse) GetEnabled() bool {
+	if x != nil && x.Enabled != nil {
+		return *x.Enabled
+	}
+	return false
+}
+
+type MajorCompactionTimestampRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TableName     *TableName             `protobuf:"bytes,1,req,name=table_name,json=tableName" json:"table_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MajorCompactionTimestampRequest) Reset() {
+	*x = MajorCompactionTimestampRequest{}
+	mi := &file_minke_master_proto_msgTypes[77]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MajorCompactionTimestampRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MajorCompactionTimestampRequest) ProtoMessage() {}
+
+func (x *MajorCompactionTimestampRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[77]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MajorCompactionTimestampRequest.ProtoReflect.Descriptor instead.
+func (*MajorCompactionTimestampRequest) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{77}
+}
+
+func (x *MajorCompactionTimestampRequest) GetTableName() *TableName {
+	if x != nil {
+		return x.TableName
+	}
+	return nil
+}
+
+type MajorCompactionTimestampForRegionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        *RegionSpecifier       `protobuf:"bytes,1,req,name=region" json:"region,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MajorCompactionTimestampForRegionRequest) Reset() {
+	*x = MajorCompactionTimestampForRegionRequest{}
+	mi := &file_minke_master_proto_msgTypes[78]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MajorCompactionTimestampForRegionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MajorCompactionTimestampForRegionRequest) ProtoMessage() {}
+
+func (x *MajorCompactionTimestampForRegionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[78]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MajorCompactionTimestampForRegionRequest.ProtoReflect.Descriptor instead.
+func (*MajorCompactionTimestampForRegionRequest) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{78}
+}
+
+func (x *MajorCompactionTimestampForRegionRequest) GetRegion() *RegionSpecifier {
+	if x != nil {
+		return x.Region
+	}
+	return nil
+}
+
+type MajorCompactionTimestampResponse struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	CompactionTimestamp *int64                 `protobuf:"varint,1,req,name=compaction_timestamp,json=compactionTimestamp" json:"compaction_timestamp,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *MajorCompactionTimestampResponse) Reset() {
+	*x = MajorCompactionTimestampResponse{}
+	mi := &file_minke_master_proto_msgTypes[79]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MajorCompactionTimestampResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MajorCompactionTimestampResponse) ProtoMessage() {}
+
+func (x *MajorCompactionTimestampResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_master_proto_msgTypes[79]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MajorCompactionTimestampResponse.ProtoReflect.Descriptor instead.
+func (*MajorCompactionTimestampResponse) Descriptor() ([]byte, []int) {
+	return file_minke_master_proto_rawDescGZIP(), []int{79}
+}
+
+func (x *MajorCompactionTimestampResponse) GetCompactionTimestamp() int64 {
+	if x != nil && x.CompactionTimestamp != nil {
+		return *x.CompactionTimestamp
+	}
+	return 0
+}
+
 type GetCompletedSnapshotsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -3629,7 +4233,7 @@ type GetCompletedSnapshotsRequest struct {
 
 func (x *GetCompletedSnapshotsRequest) Reset() {
 	*x = GetCompletedSnapshotsRequest{}
-	mi := &file_minke_master_proto_msgTypes[69]
+	mi := &file_minke_master_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3641,7 +4245,7 @@ func (x *GetCompletedSnapshotsRequest) String() string {
 func (*GetCompletedSnapshotsRequest) ProtoMessage() {}
 
 func (x *GetCompletedSnapshotsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_master_proto_msgTypes[69]
+	mi := &file_minke_master_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3654,7 +4258,7 @@ func (x *GetCompletedSnapshotsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCompletedSnapshotsRequest.ProtoReflect.Descriptor instead.
 func (*GetCompletedSnapshotsRequest) Descriptor() ([]byte, []int) {
-	return file_minke_master_proto_rawDescGZIP(), []int{69}
+	return file_minke_master_proto_rawDescGZIP(), []int{80}
 }
 
 type GetCompletedSnapshotsResponse struct {
@@ -3666,7 +4270,7 @@ type GetCompletedSnapshotsResponse struct {
 
 func (x *GetCompletedSnapshotsResponse) Reset() {
 	*x = GetCompletedSnapshotsResponse{}
-	mi := &file_minke_master_proto_msgTypes[70]
+	mi := &file_minke_master_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3678,7 +4282,7 @@ func (x *GetCompletedSnapshotsResponse) String() string {
 func (*GetCompletedSnapshotsResponse) ProtoMessage() {}
 
 func (x *GetCompletedSnapshotsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_master_proto_msgTypes[70]
+	mi := &file_minke_master_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3691,7 +4295,7 @@ func (x *GetCompletedSnapshotsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCompletedSnapshotsResponse.ProtoReflect.Descriptor instead.
 func (*GetCompletedSnapshotsResponse) Descriptor() ([]byte, []int) {
-	return file_minke_master_proto_rawDescGZIP(), []int{70}
+	return file_minke_master_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *GetCompletedSnapshotsResponse) GetSnapshots() []*SnapshotDescription {
@@ -3722,7 +4326,7 @@ const (
 
 func (x *SnapshotDescription) Reset() {
 	*x = SnapshotDescription{}
-	mi := &file_minke_master_proto_msgTypes[71]
+	mi := &file_minke_master_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3734,7 +4338,7 @@ func (x *SnapshotDescription) String() string {
 func (*SnapshotDescription) ProtoMessage() {}
 
 func (x *SnapshotDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_minke_master_proto_msgTypes[71]
+	mi := &file_minke_master_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3747,7 +4351,7 @@ func (x *SnapshotDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotDescription.ProtoReflect.Descriptor instead.
 func (*SnapshotDescription) Descriptor() ([]byte, []int) {
-	return file_minke_master_proto_rawDescGZIP(), []int{71}
+	return file_minke_master_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *SnapshotDescription) GetName() string {
@@ -4041,7 +4645,43 @@ const file_minke_master_proto_rawDesc = "" +
 	"\x15SECURE_AUTHENTICATION\x10\x01\x12\x11\n" +
 	"\rAUTHORIZATION\x10\x02\x12\x16\n" +
 	"\x12CELL_AUTHORIZATION\x10\x03\x12\x13\n" +
-	"\x0fCELL_VISIBILITY\x10\x04\"\x1e\n" +
+	"\x0fCELL_VISIBILITY\x10\x04\"\xa6\x01\n" +
+	"\x17SplitTableRegionRequest\x127\n" +
+	"\vregion_info\x18\x01 \x02(\v2\x16.minke.wire.RegionInfoR\n" +
+	"regionInfo\x12\x1b\n" +
+	"\tsplit_row\x18\x02 \x01(\fR\bsplitRow\x12\x1f\n" +
+	"\vnonce_group\x18\x03 \x01(\x04R\n" +
+	"nonceGroup\x12\x14\n" +
+	"\x05nonce\x18\x04 \x01(\x04R\x05nonce\"3\n" +
+	"\x18SplitTableRegionResponse\x12\x17\n" +
+	"\aproc_id\x18\x01 \x01(\x04R\x06procId\"\xa2\x01\n" +
+	"\x18MergeTableRegionsRequest\x123\n" +
+	"\x06region\x18\x01 \x03(\v2\x1b.minke.wire.RegionSpecifierR\x06region\x12\x1a\n" +
+	"\bforcible\x18\x03 \x01(\bR\bforcible\x12\x1f\n" +
+	"\vnonce_group\x18\x04 \x01(\x04R\n" +
+	"nonceGroup\x12\x14\n" +
+	"\x05nonce\x18\x05 \x01(\x04R\x05nonce\"4\n" +
+	"\x19MergeTableRegionsResponse\x12\x17\n" +
+	"\aproc_id\x18\x01 \x01(\x04R\x06procId\"\x9c\x01\n" +
+	"\x1dSetSplitOrMergeEnabledRequest\x12\x18\n" +
+	"\aenabled\x18\x01 \x02(\bR\aenabled\x12 \n" +
+	"\vsynchronous\x18\x02 \x01(\bR\vsynchronous\x12?\n" +
+	"\fswitch_types\x18\x03 \x03(\x0e2\x1c.minke.wire.MasterSwitchTypeR\vswitchTypes\"?\n" +
+	"\x1eSetSplitOrMergeEnabledResponse\x12\x1d\n" +
+	"\n" +
+	"prev_value\x18\x01 \x03(\bR\tprevValue\"]\n" +
+	"\x1cIsSplitOrMergeEnabledRequest\x12=\n" +
+	"\vswitch_type\x18\x01 \x02(\x0e2\x1c.minke.wire.MasterSwitchTypeR\n" +
+	"switchType\"9\n" +
+	"\x1dIsSplitOrMergeEnabledResponse\x12\x18\n" +
+	"\aenabled\x18\x01 \x02(\bR\aenabled\"W\n" +
+	"\x1fMajorCompactionTimestampRequest\x124\n" +
+	"\n" +
+	"table_name\x18\x01 \x02(\v2\x15.minke.wire.TableNameR\ttableName\"_\n" +
+	"(MajorCompactionTimestampForRegionRequest\x123\n" +
+	"\x06region\x18\x01 \x02(\v2\x1b.minke.wire.RegionSpecifierR\x06region\"U\n" +
+	" MajorCompactionTimestampResponse\x121\n" +
+	"\x14compaction_timestamp\x18\x01 \x02(\x03R\x13compactionTimestamp\"\x1e\n" +
 	"\x1cGetCompletedSnapshotsRequest\"^\n" +
 	"\x1dGetCompletedSnapshotsResponse\x12=\n" +
 	"\tsnapshots\x18\x01 \x03(\v2\x1f.minke.wire.SnapshotDescriptionR\tsnapshots\"\xbb\x02\n" +
@@ -4057,7 +4697,10 @@ const file_minke_master_proto_rawDesc = "" +
 	"\x04Type\x12\f\n" +
 	"\bDISABLED\x10\x00\x12\t\n" +
 	"\x05FLUSH\x10\x01\x12\r\n" +
-	"\tSKIPFLUSH\x10\x02B&Z$github.com/minkedb/minke/internal/pb"
+	"\tSKIPFLUSH\x10\x02*(\n" +
+	"\x10MasterSwitchType\x12\t\n" +
+	"\x05SPLIT\x10\x00\x12\t\n" +
+	"\x05MERGE\x10\x01B&Z$github.com/minkedb/minke/internal/pb"
 
 var (
 	file_minke_master_proto_rawDescOnce sync.Once
@@ -4071,142 +4714,161 @@ func file_minke_master_proto_rawDescGZIP() []byte {
 	return file_minke_master_proto_rawDescData
 }
 
-var file_minke_master_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_minke_master_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
+var file_minke_master_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_minke_master_proto_msgTypes = make([]protoimpl.MessageInfo, 83)
 var file_minke_master_proto_goTypes = []any{
-	(GetProcedureResultResponse_State)(0),           // 0: minke.wire.GetProcedureResultResponse.State
-	(SecurityCapabilitiesResponse_Capability)(0),    // 1: minke.wire.SecurityCapabilitiesResponse.Capability
-	(SnapshotDescription_Type)(0),                   // 2: minke.wire.SnapshotDescription.Type
-	(*CreateTableRequest)(nil),                      // 3: minke.wire.CreateTableRequest
-	(*CreateTableResponse)(nil),                     // 4: minke.wire.CreateTableResponse
-	(*DeleteTableRequest)(nil),                      // 5: minke.wire.DeleteTableRequest
-	(*DeleteTableResponse)(nil),                     // 6: minke.wire.DeleteTableResponse
-	(*EnableTableRequest)(nil),                      // 7: minke.wire.EnableTableRequest
-	(*EnableTableResponse)(nil),                     // 8: minke.wire.EnableTableResponse
-	(*DisableTableRequest)(nil),                     // 9: minke.wire.DisableTableRequest
-	(*DisableTableResponse)(nil),                    // 10: minke.wire.DisableTableResponse
-	(*TruncateTableRequest)(nil),                    // 11: minke.wire.TruncateTableRequest
-	(*TruncateTableResponse)(nil),                   // 12: minke.wire.TruncateTableResponse
-	(*ModifyTableRequest)(nil),                      // 13: minke.wire.ModifyTableRequest
-	(*ModifyTableResponse)(nil),                     // 14: minke.wire.ModifyTableResponse
-	(*AddColumnRequest)(nil),                        // 15: minke.wire.AddColumnRequest
-	(*AddColumnResponse)(nil),                       // 16: minke.wire.AddColumnResponse
-	(*DeleteColumnRequest)(nil),                     // 17: minke.wire.DeleteColumnRequest
-	(*DeleteColumnResponse)(nil),                    // 18: minke.wire.DeleteColumnResponse
-	(*ModifyColumnRequest)(nil),                     // 19: minke.wire.ModifyColumnRequest
-	(*ModifyColumnResponse)(nil),                    // 20: minke.wire.ModifyColumnResponse
-	(*FlushTableRequest)(nil),                       // 21: minke.wire.FlushTableRequest
-	(*FlushTableResponse)(nil),                      // 22: minke.wire.FlushTableResponse
-	(*GetSchemaAlterStatusRequest)(nil),             // 23: minke.wire.GetSchemaAlterStatusRequest
-	(*GetSchemaAlterStatusResponse)(nil),            // 24: minke.wire.GetSchemaAlterStatusResponse
-	(*GetTableDescriptorsRequest)(nil),              // 25: minke.wire.GetTableDescriptorsRequest
-	(*GetTableDescriptorsResponse)(nil),             // 26: minke.wire.GetTableDescriptorsResponse
-	(*GetTableNamesRequest)(nil),                    // 27: minke.wire.GetTableNamesRequest
-	(*GetTableNamesResponse)(nil),                   // 28: minke.wire.GetTableNamesResponse
-	(*GetTableStateRequest)(nil),                    // 29: minke.wire.GetTableStateRequest
-	(*GetTableStateResponse)(nil),                   // 30: minke.wire.GetTableStateResponse
-	(*ListTableNamesByNamespaceRequest)(nil),        // 31: minke.wire.ListTableNamesByNamespaceRequest
-	(*ListTableNamesByNamespaceResponse)(nil),       // 32: minke.wire.ListTableNamesByNamespaceResponse
-	(*ListTableDescriptorsByNamespaceRequest)(nil),  // 33: minke.wire.ListTableDescriptorsByNamespaceRequest
-	(*ListTableDescriptorsByNamespaceResponse)(nil), // 34: minke.wire.ListTableDescriptorsByNamespaceResponse
-	(*ListTableNamesByStateRequest)(nil),            // 35: minke.wire.ListTableNamesByStateRequest
-	(*ListTableNamesByStateResponse)(nil),           // 36: minke.wire.ListTableNamesByStateResponse
-	(*ListTableDescriptorsByStateRequest)(nil),      // 37: minke.wire.ListTableDescriptorsByStateRequest
-	(*ListTableDescriptorsByStateResponse)(nil),     // 38: minke.wire.ListTableDescriptorsByStateResponse
-	(*CreateNamespaceRequest)(nil),                  // 39: minke.wire.CreateNamespaceRequest
-	(*CreateNamespaceResponse)(nil),                 // 40: minke.wire.CreateNamespaceResponse
-	(*DeleteNamespaceRequest)(nil),                  // 41: minke.wire.DeleteNamespaceRequest
-	(*DeleteNamespaceResponse)(nil),                 // 42: minke.wire.DeleteNamespaceResponse
-	(*ModifyNamespaceRequest)(nil),                  // 43: minke.wire.ModifyNamespaceRequest
-	(*ModifyNamespaceResponse)(nil),                 // 44: minke.wire.ModifyNamespaceResponse
-	(*ListNamespacesRequest)(nil),                   // 45: minke.wire.ListNamespacesRequest
-	(*ListNamespacesResponse)(nil),                  // 46: minke.wire.ListNamespacesResponse
-	(*ListNamespaceDescriptorsRequest)(nil),         // 47: minke.wire.ListNamespaceDescriptorsRequest
-	(*ListNamespaceDescriptorsResponse)(nil),        // 48: minke.wire.ListNamespaceDescriptorsResponse
-	(*GetNamespaceDescriptorRequest)(nil),           // 49: minke.wire.GetNamespaceDescriptorRequest
-	(*GetNamespaceDescriptorResponse)(nil),          // 50: minke.wire.GetNamespaceDescriptorResponse
-	(*GetProcedureResultRequest)(nil),               // 51: minke.wire.GetProcedureResultRequest
-	(*GetProcedureResultResponse)(nil),              // 52: minke.wire.GetProcedureResultResponse
-	(*ForeignExceptionMessage)(nil),                 // 53: minke.wire.ForeignExceptionMessage
-	(*GenericExceptionMessage)(nil),                 // 54: minke.wire.GenericExceptionMessage
-	(*ProcedureDescription)(nil),                    // 55: minke.wire.ProcedureDescription
-	(*ExecProcedureRequest)(nil),                    // 56: minke.wire.ExecProcedureRequest
-	(*ExecProcedureResponse)(nil),                   // 57: minke.wire.ExecProcedureResponse
-	(*IsProcedureDoneRequest)(nil),                  // 58: minke.wire.IsProcedureDoneRequest
-	(*IsProcedureDoneResponse)(nil),                 // 59: minke.wire.IsProcedureDoneResponse
-	(*IsMasterRunningRequest)(nil),                  // 60: minke.wire.IsMasterRunningRequest
-	(*IsMasterRunningResponse)(nil),                 // 61: minke.wire.IsMasterRunningResponse
-	(*GetClusterStatusRequest)(nil),                 // 62: minke.wire.GetClusterStatusRequest
-	(*GetClusterStatusResponse)(nil),                // 63: minke.wire.GetClusterStatusResponse
-	(*SetBalancerRunningRequest)(nil),               // 64: minke.wire.SetBalancerRunningRequest
-	(*SetBalancerRunningResponse)(nil),              // 65: minke.wire.SetBalancerRunningResponse
-	(*IsBalancerEnabledRequest)(nil),                // 66: minke.wire.IsBalancerEnabledRequest
-	(*IsBalancerEnabledResponse)(nil),               // 67: minke.wire.IsBalancerEnabledResponse
-	(*MoveRegionRequest)(nil),                       // 68: minke.wire.MoveRegionRequest
-	(*MoveRegionResponse)(nil),                      // 69: minke.wire.MoveRegionResponse
-	(*SecurityCapabilitiesRequest)(nil),             // 70: minke.wire.SecurityCapabilitiesRequest
-	(*SecurityCapabilitiesResponse)(nil),            // 71: minke.wire.SecurityCapabilitiesResponse
-	(*GetCompletedSnapshotsRequest)(nil),            // 72: minke.wire.GetCompletedSnapshotsRequest
-	(*GetCompletedSnapshotsResponse)(nil),           // 73: minke.wire.GetCompletedSnapshotsResponse
-	(*SnapshotDescription)(nil),                     // 74: minke.wire.SnapshotDescription
-	(*TableSchema)(nil),                             // 75: minke.wire.TableSchema
-	(*TableName)(nil),                               // 76: minke.wire.TableName
-	(*ColumnFamilySchema)(nil),                      // 77: minke.wire.ColumnFamilySchema
-	(*TableState)(nil),                              // 78: minke.wire.TableState
-	(*NamespaceDescriptor)(nil),                     // 79: minke.wire.NamespaceDescriptor
-	(*NameStringPair)(nil),                          // 80: minke.wire.NameStringPair
-	(Option)(0),                                     // 81: minke.wire.Option
-	(*ClusterStatus)(nil),                           // 82: minke.wire.ClusterStatus
-	(*RegionSpecifier)(nil),                         // 83: minke.wire.RegionSpecifier
-	(*ServerName)(nil),                              // 84: minke.wire.ServerName
+	(MasterSwitchType)(0),                            // 0: minke.wire.MasterSwitchType
+	(GetProcedureResultResponse_State)(0),            // 1: minke.wire.GetProcedureResultResponse.State
+	(SecurityCapabilitiesResponse_Capability)(0),     // 2: minke.wire.SecurityCapabilitiesResponse.Capability
+	(SnapshotDescription_Type)(0),                    // 3: minke.wire.SnapshotDescription.Type
+	(*CreateTableRequest)(nil),                       // 4: minke.wire.CreateTableRequest
+	(*CreateTableResponse)(nil),                      // 5: minke.wire.CreateTableResponse
+	(*DeleteTableRequest)(nil),                       // 6: minke.wire.DeleteTableRequest
+	(*DeleteTableResponse)(nil),                      // 7: minke.wire.DeleteTableResponse
+	(*EnableTableRequest)(nil),                       // 8: minke.wire.EnableTableRequest
+	(*EnableTableResponse)(nil),                      // 9: minke.wire.EnableTableResponse
+	(*DisableTableRequest)(nil),                      // 10: minke.wire.DisableTableRequest
+	(*DisableTableResponse)(nil),                     // 11: minke.wire.DisableTableResponse
+	(*TruncateTableRequest)(nil),                     // 12: minke.wire.TruncateTableRequest
+	(*TruncateTableResponse)(nil),                    // 13: minke.wire.TruncateTableResponse
+	(*ModifyTableRequest)(nil),                       // 14: minke.wire.ModifyTableRequest
+	(*ModifyTableResponse)(nil),                      // 15: minke.wire.ModifyTableResponse
+	(*AddColumnRequest)(nil),                         // 16: minke.wire.AddColumnRequest
+	(*AddColumnResponse)(nil),                        // 17: minke.wire.AddColumnResponse
+	(*DeleteColumnRequest)(nil),                      // 18: minke.wire.DeleteColumnRequest
+	(*DeleteColumnResponse)(nil),                     // 19: minke.wire.DeleteColumnResponse
+	(*ModifyColumnRequest)(nil),                      // 20: minke.wire.ModifyColumnRequest
+	(*ModifyColumnResponse)(nil),                     // 21: minke.wire.ModifyColumnResponse
+	(*FlushTableRequest)(nil),                        // 22: minke.wire.FlushTableRequest
+	(*FlushTableResponse)(nil),                       // 23: minke.wire.FlushTableResponse
+	(*GetSchemaAlterStatusRequest)(nil),              // 24: minke.wire.GetSchemaAlterStatusRequest
+	(*GetSchemaAlterStatusResponse)(nil),             // 25: minke.wire.GetSchemaAlterStatusResponse
+	(*GetTableDescriptorsRequest)(nil),               // 26: minke.wire.GetTableDescriptorsRequest
+	(*GetTableDescriptorsResponse)(nil),              // 27: minke.wire.GetTableDescriptorsResponse
+	(*GetTableNamesRequest)(nil),                     // 28: minke.wire.GetTableNamesRequest
+	(*GetTableNamesResponse)(nil),                    // 29: minke.wire.GetTableNamesResponse
+	(*GetTableStateRequest)(nil),                     // 30: minke.wire.GetTableStateRequest
+	(*GetTableStateResponse)(nil),                    // 31: minke.wire.GetTableStateResponse
+	(*ListTableNamesByNamespaceRequest)(nil),         // 32: minke.wire.ListTableNamesByNamespaceRequest
+	(*ListTableNamesByNamespaceResponse)(nil),        // 33: minke.wire.ListTableNamesByNamespaceResponse
+	(*ListTableDescriptorsByNamespaceRequest)(nil),   // 34: minke.wire.ListTableDescriptorsByNamespaceRequest
+	(*ListTableDescriptorsByNamespaceResponse)(nil),  // 35: minke.wire.ListTableDescriptorsByNamespaceResponse
+	(*ListTableNamesByStateRequest)(nil),             // 36: minke.wire.ListTableNamesByStateRequest
+	(*ListTableNamesByStateResponse)(nil),            // 37: minke.wire.ListTableNamesByStateResponse
+	(*ListTableDescriptorsByStateRequest)(nil),       // 38: minke.wire.ListTableDescriptorsByStateRequest
+	(*ListTableDescriptorsByStateResponse)(nil),      // 39: minke.wire.ListTableDescriptorsByStateResponse
+	(*CreateNamespaceRequest)(nil),                   // 40: minke.wire.CreateNamespaceRequest
+	(*CreateNamespaceResponse)(nil),                  // 41: minke.wire.CreateNamespaceResponse
+	(*DeleteNamespaceRequest)(nil),                   // 42: minke.wire.DeleteNamespaceRequest
+	(*DeleteNamespaceResponse)(nil),                  // 43: minke.wire.DeleteNamespaceResponse
+	(*ModifyNamespaceRequest)(nil),                   // 44: minke.wire.ModifyNamespaceRequest
+	(*ModifyNamespaceResponse)(nil),                  // 45: minke.wire.ModifyNamespaceResponse
+	(*ListNamespacesRequest)(nil),                    // 46: minke.wire.ListNamespacesRequest
+	(*ListNamespacesResponse)(nil),                   // 47: minke.wire.ListNamespacesResponse
+	(*ListNamespaceDescriptorsRequest)(nil),          // 48: minke.wire.ListNamespaceDescriptorsRequest
+	(*ListNamespaceDescriptorsResponse)(nil),         // 49: minke.wire.ListNamespaceDescriptorsResponse
+	(*GetNamespaceDescriptorRequest)(nil),            // 50: minke.wire.GetNamespaceDescriptorRequest
+	(*GetNamespaceDescriptorResponse)(nil),           // 51: minke.wire.GetNamespaceDescriptorResponse
+	(*GetProcedureResultRequest)(nil),                // 52: minke.wire.GetProcedureResultRequest
+	(*GetProcedureResultResponse)(nil),               // 53: minke.wire.GetProcedureResultResponse
+	(*ForeignExceptionMessage)(nil),                  // 54: minke.wire.ForeignExceptionMessage
+	(*GenericExceptionMessage)(nil),                  // 55: minke.wire.GenericExceptionMessage
+	(*ProcedureDescription)(nil),                     // 56: minke.wire.ProcedureDescription
+	(*ExecProcedureRequest)(nil),                     // 57: minke.wire.ExecProcedureRequest
+	(*ExecProcedureResponse)(nil),                    // 58: minke.wire.ExecProcedureResponse
+	(*IsProcedureDoneRequest)(nil),                   // 59: minke.wire.IsProcedureDoneRequest
+	(*IsProcedureDoneResponse)(nil),                  // 60: minke.wire.IsProcedureDoneResponse
+	(*IsMasterRunningRequest)(nil),                   // 61: minke.wire.IsMasterRunningRequest
+	(*IsMasterRunningResponse)(nil),                  // 62: minke.wire.IsMasterRunningResponse
+	(*GetClusterStatusRequest)(nil),                  // 63: minke.wire.GetClusterStatusRequest
+	(*GetClusterStatusResponse)(nil),                 // 64: minke.wire.GetClusterStatusResponse
+	(*SetBalancerRunningRequest)(nil),                // 65: minke.wire.SetBalancerRunningRequest
+	(*SetBalancerRunningResponse)(nil),               // 66: minke.wire.SetBalancerRunningResponse
+	(*IsBalancerEnabledRequest)(nil),                 // 67: minke.wire.IsBalancerEnabledRequest
+	(*IsBalancerEnabledResponse)(nil),                // 68: minke.wire.IsBalancerEnabledResponse
+	(*MoveRegionRequest)(nil),                        // 69: minke.wire.MoveRegionRequest
+	(*MoveRegionResponse)(nil),                       // 70: minke.wire.MoveRegionResponse
+	(*SecurityCapabilitiesRequest)(nil),              // 71: minke.wire.SecurityCapabilitiesRequest
+	(*SecurityCapabilitiesResponse)(nil),             // 72: minke.wire.SecurityCapabilitiesResponse
+	(*SplitTableRegionRequest)(nil),                  // 73: minke.wire.SplitTableRegionRequest
+	(*SplitTableRegionResponse)(nil),                 // 74: minke.wire.SplitTableRegionResponse
+	(*MergeTableRegionsRequest)(nil),                 // 75: minke.wire.MergeTableRegionsRequest
+	(*MergeTableRegionsResponse)(nil),                // 76: minke.wire.MergeTableRegionsResponse
+	(*SetSplitOrMergeEnabledRequest)(nil),            // 77: minke.wire.SetSplitOrMergeEnabledRequest
+	(*SetSplitOrMergeEnabledResponse)(nil),           // 78: minke.wire.SetSplitOrMergeEnabledResponse
+	(*IsSplitOrMergeEnabledRequest)(nil),             // 79: minke.wire.IsSplitOrMergeEnabledRequest
+	(*IsSplitOrMergeEnabledResponse)(nil),            // 80: minke.wire.IsSplitOrMergeEnabledResponse
+	(*MajorCompactionTimestampRequest)(nil),          // 81: minke.wire.MajorCompactionTimestampRequest
+	(*MajorCompactionTimestampForRegionRequest)(nil), // 82: minke.wire.MajorCompactionTimestampForRegionRequest
+	(*MajorCompactionTimestampResponse)(nil),         // 83: minke.wire.MajorCompactionTimestampResponse
+	(*GetCompletedSnapshotsRequest)(nil),             // 84: minke.wire.GetCompletedSnapshotsRequest
+	(*GetCompletedSnapshotsResponse)(nil),            // 85: minke.wire.GetCompletedSnapshotsResponse
+	(*SnapshotDescription)(nil),                      // 86: minke.wire.SnapshotDescription
+	(*TableSchema)(nil),                              // 87: minke.wire.TableSchema
+	(*TableName)(nil),                                // 88: minke.wire.TableName
+	(*ColumnFamilySchema)(nil),                       // 89: minke.wire.ColumnFamilySchema
+	(*TableState)(nil),                               // 90: minke.wire.TableState
+	(*NamespaceDescriptor)(nil),                      // 91: minke.wire.NamespaceDescriptor
+	(*NameStringPair)(nil),                           // 92: minke.wire.NameStringPair
+	(Option)(0),                                      // 93: minke.wire.Option
+	(*ClusterStatus)(nil),                            // 94: minke.wire.ClusterStatus
+	(*RegionSpecifier)(nil),                          // 95: minke.wire.RegionSpecifier
+	(*ServerName)(nil),                               // 96: minke.wire.ServerName
+	(*RegionInfo)(nil),                               // 97: minke.wire.RegionInfo
 }
 var file_minke_master_proto_depIdxs = []int32{
-	75, // 0: minke.wire.CreateTableRequest.table_schema:type_name -> minke.wire.TableSchema
-	76, // 1: minke.wire.DeleteTableRequest.table_name:type_name -> minke.wire.TableName
-	76, // 2: minke.wire.EnableTableRequest.table_name:type_name -> minke.wire.TableName
-	76, // 3: minke.wire.DisableTableRequest.table_name:type_name -> minke.wire.TableName
-	76, // 4: minke.wire.TruncateTableRequest.tableName:type_name -> minke.wire.TableName
-	76, // 5: minke.wire.ModifyTableRequest.table_name:type_name -> minke.wire.TableName
-	75, // 6: minke.wire.ModifyTableRequest.table_schema:type_name -> minke.wire.TableSchema
-	76, // 7: minke.wire.AddColumnRequest.table_name:type_name -> minke.wire.TableName
-	77, // 8: minke.wire.AddColumnRequest.column_families:type_name -> minke.wire.ColumnFamilySchema
-	76, // 9: minke.wire.DeleteColumnRequest.table_name:type_name -> minke.wire.TableName
-	76, // 10: minke.wire.ModifyColumnRequest.table_name:type_name -> minke.wire.TableName
-	77, // 11: minke.wire.ModifyColumnRequest.column_families:type_name -> minke.wire.ColumnFamilySchema
-	76, // 12: minke.wire.FlushTableRequest.table_name:type_name -> minke.wire.TableName
-	76, // 13: minke.wire.GetSchemaAlterStatusRequest.table_name:type_name -> minke.wire.TableName
-	76, // 14: minke.wire.GetTableDescriptorsRequest.table_names:type_name -> minke.wire.TableName
-	75, // 15: minke.wire.GetTableDescriptorsResponse.table_schema:type_name -> minke.wire.TableSchema
-	76, // 16: minke.wire.GetTableNamesResponse.table_names:type_name -> minke.wire.TableName
-	76, // 17: minke.wire.GetTableStateRequest.table_name:type_name -> minke.wire.TableName
-	78, // 18: minke.wire.GetTableStateResponse.table_state:type_name -> minke.wire.TableState
-	76, // 19: minke.wire.ListTableNamesByNamespaceResponse.tableName:type_name -> minke.wire.TableName
-	75, // 20: minke.wire.ListTableDescriptorsByNamespaceResponse.tableSchema:type_name -> minke.wire.TableSchema
-	76, // 21: minke.wire.ListTableNamesByStateResponse.table_names:type_name -> minke.wire.TableName
-	75, // 22: minke.wire.ListTableDescriptorsByStateResponse.table_schema:type_name -> minke.wire.TableSchema
-	79, // 23: minke.wire.CreateNamespaceRequest.namespaceDescriptor:type_name -> minke.wire.NamespaceDescriptor
-	79, // 24: minke.wire.ModifyNamespaceRequest.namespaceDescriptor:type_name -> minke.wire.NamespaceDescriptor
-	79, // 25: minke.wire.ListNamespaceDescriptorsResponse.namespaceDescriptor:type_name -> minke.wire.NamespaceDescriptor
-	79, // 26: minke.wire.GetNamespaceDescriptorResponse.namespaceDescriptor:type_name -> minke.wire.NamespaceDescriptor
-	0,  // 27: minke.wire.GetProcedureResultResponse.state:type_name -> minke.wire.GetProcedureResultResponse.State
-	53, // 28: minke.wire.GetProcedureResultResponse.exception:type_name -> minke.wire.ForeignExceptionMessage
-	54, // 29: minke.wire.ForeignExceptionMessage.generic_exception:type_name -> minke.wire.GenericExceptionMessage
-	80, // 30: minke.wire.ProcedureDescription.configuration:type_name -> minke.wire.NameStringPair
-	55, // 31: minke.wire.ExecProcedureRequest.procedure:type_name -> minke.wire.ProcedureDescription
-	55, // 32: minke.wire.IsProcedureDoneRequest.procedure:type_name -> minke.wire.ProcedureDescription
-	55, // 33: minke.wire.IsProcedureDoneResponse.snapshot:type_name -> minke.wire.ProcedureDescription
-	81, // 34: minke.wire.GetClusterStatusRequest.options:type_name -> minke.wire.Option
-	82, // 35: minke.wire.GetClusterStatusResponse.cluster_status:type_name -> minke.wire.ClusterStatus
-	83, // 36: minke.wire.MoveRegionRequest.region:type_name -> minke.wire.RegionSpecifier
-	84, // 37: minke.wire.MoveRegionRequest.dest_server_name:type_name -> minke.wire.ServerName
-	1,  // 38: minke.wire.SecurityCapabilitiesResponse.capabilities:type_name -> minke.wire.SecurityCapabilitiesResponse.Capability
-	74, // 39: minke.wire.GetCompletedSnapshotsResponse.snapshots:type_name -> minke.wire.SnapshotDescription
-	2,  // 40: minke.wire.SnapshotDescription.type:type_name -> minke.wire.SnapshotDescription.Type
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	87, // 0: minke.wire.CreateTableRequest.table_schema:type_name -> minke.wire.TableSchema
+	88, // 1: minke.wire.DeleteTableRequest.table_name:type_name -> minke.wire.TableName
+	88, // 2: minke.wire.EnableTableRequest.table_name:type_name -> minke.wire.TableName
+	88, // 3: minke.wire.DisableTableRequest.table_name:type_name -> minke.wire.TableName
+	88, // 4: minke.wire.TruncateTableRequest.tableName:type_name -> minke.wire.TableName
+	88, // 5: minke.wire.ModifyTableRequest.table_name:type_name -> minke.wire.TableName
+	87, // 6: minke.wire.ModifyTableRequest.table_schema:type_name -> minke.wire.TableSchema
+	88, // 7: minke.wire.AddColumnRequest.table_name:type_name -> minke.wire.TableName
+	89, // 8: minke.wire.AddColumnRequest.column_families:type_name -> minke.wire.ColumnFamilySchema
+	88, // 9: minke.wire.DeleteColumnRequest.table_name:type_name -> minke.wire.TableName
+	88, // 10: minke.wire.ModifyColumnRequest.table_name:type_name -> minke.wire.TableName
+	89, // 11: minke.wire.ModifyColumnRequest.column_families:type_name -> minke.wire.ColumnFamilySchema
+	88, // 12: minke.wire.FlushTableRequest.table_name:type_name -> minke.wire.TableName
+	88, // 13: minke.wire.GetSchemaAlterStatusRequest.table_name:type_name -> minke.wire.TableName
+	88, // 14: minke.wire.GetTableDescriptorsRequest.table_names:type_name -> minke.wire.TableName
+	87, // 15: minke.wire.GetTableDescriptorsResponse.table_schema:type_name -> minke.wire.TableSchema
+	88, // 16: minke.wire.GetTableNamesResponse.table_names:type_name -> minke.wire.TableName
+	88, // 17: minke.wire.GetTableStateRequest.table_name:type_name -> minke.wire.TableName
+	90, // 18: minke.wire.GetTableStateResponse.table_state:type_name -> minke.wire.TableState
+	88, // 19: minke.wire.ListTableNamesByNamespaceResponse.tableName:type_name -> minke.wire.TableName
+	87, // 20: minke.wire.ListTableDescriptorsByNamespaceResponse.tableSchema:type_name -> minke.wire.TableSchema
+	88, // 21: minke.wire.ListTableNamesByStateResponse.table_names:type_name -> minke.wire.TableName
+	87, // 22: minke.wire.ListTableDescriptorsByStateResponse.table_schema:type_name -> minke.wire.TableSchema
+	91, // 23: minke.wire.CreateNamespaceRequest.namespaceDescriptor:type_name -> minke.wire.NamespaceDescriptor
+	91, // 24: minke.wire.ModifyNamespaceRequest.namespaceDescriptor:type_name -> minke.wire.NamespaceDescriptor
+	91, // 25: minke.wire.ListNamespaceDescriptorsResponse.namespaceDescriptor:type_name -> minke.wire.NamespaceDescriptor
+	91, // 26: minke.wire.GetNamespaceDescriptorResponse.namespaceDescriptor:type_name -> minke.wire.NamespaceDescriptor
+	1,  // 27: minke.wire.GetProcedureResultResponse.state:type_name -> minke.wire.GetProcedureResultResponse.State
+	54, // 28: minke.wire.GetProcedureResultResponse.exception:type_name -> minke.wire.ForeignExceptionMessage
+	55, // 29: minke.wire.ForeignExceptionMessage.generic_exception:type_name -> minke.wire.GenericExceptionMessage
+	92, // 30: minke.wire.ProcedureDescription.configuration:type_name -> minke.wire.NameStringPair
+	56, // 31: minke.wire.ExecProcedureRequest.procedure:type_name -> minke.wire.ProcedureDescription
+	56, // 32: minke.wire.IsProcedureDoneRequest.procedure:type_name -> minke.wire.ProcedureDescription
+	56, // 33: minke.wire.IsProcedureDoneResponse.snapshot:type_name -> minke.wire.ProcedureDescription
+	93, // 34: minke.wire.GetClusterStatusRequest.options:type_name -> minke.wire.Option
+	94, // 35: minke.wire.GetClusterStatusResponse.cluster_status:type_name -> minke.wire.ClusterStatus
+	95, // 36: minke.wire.MoveRegionRequest.region:type_name -> minke.wire.RegionSpecifier
+	96, // 37: minke.wire.MoveRegionRequest.dest_server_name:type_name -> minke.wire.ServerName
+	2,  // 38: minke.wire.SecurityCapabilitiesResponse.capabilities:type_name -> minke.wire.SecurityCapabilitiesResponse.Capability
+	97, // 39: minke.wire.SplitTableRegionRequest.region_info:type_name -> minke.wire.RegionInfo
+	95, // 40: minke.wire.MergeTableRegionsRequest.region:type_name -> minke.wire.RegionSpecifier
+	0,  // 41: minke.wire.SetSplitOrMergeEnabledRequest.switch_types:type_name -> minke.wire.MasterSwitchType
+	0,  // 42: minke.wire.IsSplitOrMergeEnabledRequest.switch_type:type_name -> minke.wire.MasterSwitchType
+	88, // 43: minke.wire.MajorCompactionTimestampRequest.table_name:type_name -> minke.wire.TableName
+	95, // 44: minke.wire.MajorCompactionTimestampForRegionRequest.region:type_name -> minke.wire.RegionSpecifier
+	86, // 45: minke.wire.GetCompletedSnapshotsResponse.snapshots:type_name -> minke.wire.SnapshotDescription
+	3,  // 46: minke.wire.SnapshotDescription.type:type_name -> minke.wire.SnapshotDescription.Type
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_minke_master_proto_init() }
@@ -4221,8 +4883,8 @@ func file_minke_master_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_minke_master_proto_rawDesc), len(file_minke_master_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   72,
+			NumEnums:      4,
+			NumMessages:   83,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

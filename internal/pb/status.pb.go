@@ -751,6 +751,8 @@ type RegionLoad struct {
 	StorefileIndexSize_KB     *uint64                     `protobuf:"varint,7,opt,name=storefile_index_size_KB,json=storefileIndexSizeKB" json:"storefile_index_size_KB,omitempty"`
 	ReadRequestsCount         *uint64                     `protobuf:"varint,8,opt,name=read_requests_count,json=readRequestsCount" json:"read_requests_count,omitempty"`
 	WriteRequestsCount        *uint64                     `protobuf:"varint,9,opt,name=write_requests_count,json=writeRequestsCount" json:"write_requests_count,omitempty"`
+	TotalCompacting_KVs       *uint64                     `protobuf:"varint,10,opt,name=total_compacting_KVs,json=totalCompactingKVs" json:"total_compacting_KVs,omitempty"`
+	CurrentCompacted_KVs      *uint64                     `protobuf:"varint,11,opt,name=current_compacted_KVs,json=currentCompactedKVs" json:"current_compacted_KVs,omitempty"`
 	RootIndexSize_KB          *uint32                     `protobuf:"varint,12,opt,name=root_index_size_KB,json=rootIndexSizeKB" json:"root_index_size_KB,omitempty"`
 	TotalStaticIndexSize_KB   *uint32                     `protobuf:"varint,13,opt,name=total_static_index_size_KB,json=totalStaticIndexSizeKB" json:"total_static_index_size_KB,omitempty"`
 	TotalStaticBloomSize_KB   *uint32                     `protobuf:"varint,14,opt,name=total_static_bloom_size_KB,json=totalStaticBloomSizeKB" json:"total_static_bloom_size_KB,omitempty"`
@@ -853,6 +855,20 @@ func (x *RegionLoad) GetReadRequestsCount() uint64 {
 func (x *RegionLoad) GetWriteRequestsCount() uint64 {
 	if x != nil && x.WriteRequestsCount != nil {
 		return *x.WriteRequestsCount
+	}
+	return 0
+}
+
+func (x *RegionLoad) GetTotalCompacting_KVs() uint64 {
+	if x != nil && x.TotalCompacting_KVs != nil {
+		return *x.TotalCompacting_KVs
+	}
+	return 0
+}
+
+func (x *RegionLoad) GetCurrentCompacted_KVs() uint64 {
+	if x != nil && x.CurrentCompacted_KVs != nil {
+		return *x.CurrentCompacted_KVs
 	}
 	return 0
 }
@@ -974,7 +990,7 @@ const file_minke_status_proto_rawDesc = "" +
 	"\fregion_loads\x18\x05 \x03(\v2\x16.minke.wire.RegionLoadR\vregionLoads\x12*\n" +
 	"\x11report_start_time\x18\a \x01(\x04R\x0freportStartTime\x12&\n" +
 	"\x0freport_end_time\x18\b \x01(\x04R\rreportEndTime\x12(\n" +
-	"\x10info_server_port\x18\t \x01(\rR\x0einfoServerPort\"\xf0\a\n" +
+	"\x10info_server_port\x18\t \x01(\rR\x0einfoServerPort\"\xd6\b\n" +
 	"\n" +
 	"RegionLoad\x12F\n" +
 	"\x10region_specifier\x18\x01 \x02(\v2\x1b.minke.wire.RegionSpecifierR\x0fregionSpecifier\x12\x16\n" +
@@ -987,7 +1003,10 @@ const file_minke_status_proto_rawDesc = "" +
 	"\x11mem_store_size_MB\x18\x06 \x01(\rR\x0ememStoreSizeMB\x125\n" +
 	"\x17storefile_index_size_KB\x18\a \x01(\x04R\x14storefileIndexSizeKB\x12.\n" +
 	"\x13read_requests_count\x18\b \x01(\x04R\x11readRequestsCount\x120\n" +
-	"\x14write_requests_count\x18\t \x01(\x04R\x12writeRequestsCount\x12+\n" +
+	"\x14write_requests_count\x18\t \x01(\x04R\x12writeRequestsCount\x120\n" +
+	"\x14total_compacting_KVs\x18\n" +
+	" \x01(\x04R\x12totalCompactingKVs\x122\n" +
+	"\x15current_compacted_KVs\x18\v \x01(\x04R\x13currentCompactedKVs\x12+\n" +
 	"\x12root_index_size_KB\x18\f \x01(\rR\x0frootIndexSizeKB\x12:\n" +
 	"\x1atotal_static_index_size_KB\x18\r \x01(\rR\x16totalStaticIndexSizeKB\x12:\n" +
 	"\x1atotal_static_bloom_size_KB\x18\x0e \x01(\rR\x16totalStaticBloomSizeKB\x120\n" +
