@@ -40,6 +40,8 @@ const (
 	checksumCRC32  = 1
 	checksumCRC32C = 2
 	checksumSpan   = 16 << 10
+	// minChecksumSpan is the least that HBase allows: the first checksum covers the header.
+	minChecksumSpan = headerSize
 
 	// maxBlockSize leaves room for checksums within the format's signed sizes.
 	maxBlockSize = math.MaxInt32 - 1<<20

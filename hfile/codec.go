@@ -12,6 +12,9 @@ type codec struct {
 
 const codecNone = 2
 
+// codecNames is indexed by the number in the trailer.
+var codecNames = []string{"LZO", "GZ", "NONE", "SNAPPY", "LZ4", "BZIP2", "ZSTD", "LZMA", "BROTLI"}
+
 // codecs is indexed by the number in the trailer. One without a function is refused.
 var codecs = [...]codec{
 	{name: "LZO"},

@@ -18,6 +18,11 @@ import (
 // bounds are the widest.
 type Info struct {
 	Cells int64
+	// Markers counts delete markers. A file that HBase wrote counts only those that delete across columns.
+	Markers int64
+	// DataSize is the sum of the lengths of the cells, before encoding and compression.
+	// For a file that HBase wrote it is an estimate from their average lengths.
+	DataSize int64
 	// FirstRow and LastRow are nil in a file without cells.
 	FirstRow, LastRow []byte
 	// MinTime and MaxTime enclose every timestamp that the file holds or masks: as in
@@ -58,6 +63,8 @@ const (
 	keyEncoding       = "DATA_BLOCK_ENCODING"
 	keyIndexEncoding  = "INDEX_BLOCK_ENCODING"
 	keyCells          = "minke.CELLS"
+	keyMarkers        = "minke.MARKERS"
+	keyDataSize       = "minke.DATA_SIZE"
 	keyTable          = "minke.TABLE"
 	keyFamily         = "minke.FAMILY"
 	keyRegion         = "minke.REGION"
@@ -68,14 +75,15 @@ const (
 
 // stats is what a Writer learns from the cells.
 type stats struct {
-	cells, keyBytes, valueBytes   int64
-	minTime, maxTime, earliestPut int64
-	familyDeletes                 int64
-	maxSeq                        uint64
-	maxTagsLen                    int
+	cells, keyBytes, valueBytes      int64
+	minTime, maxTime, earliestPut    int64
+	familyDeletes, markers, dataSize int64
+	maxSeq                           uint64
+	maxTagsLen                       int
 }
 
 func (s *stats) noteMarker(t cell.Type) {
+	s.markers++
 	// Otherwise a read of older versions would skip this file, and see what it deletes.
 	if t == cell.DeleteColumn || t == cell.DeleteFamily {
 		s.minTime = min(s.minTime, 0)
@@ -100,6 +108,8 @@ func appendFileInfo(dst []byte, o WriterOptions, s stats, last cell.Cell, now ti
 		keyEarliestPut:   i64(s.earliestPut),
 		keyFamilyDeletes: i64(s.familyDeletes),
 		keyCells:         i64(s.cells),
+		keyMarkers:       i64(s.markers),
+		keyDataSize:      i64(s.dataSize),
 		keyTable:         []byte(o.Table),
 		keyFamily:        []byte(o.Family),
 		keyRegion:        []byte(o.Region),
@@ -196,6 +206,9 @@ func (r *Reader) parseFileInfo(body []byte, t trailer) (rowBloom bool, err error
 		Region:      string(e.values[keyRegion]),
 	}
 	r.info.FamilyMarkers = e.number(keyFamilyDeletes, 8, 1) != 0
+	r.info.Markers = e.number(keyMarkers, 8, e.number(keyFamilyDeletes, 8, 0))
+	average := sizePrefix + lengthsSize + e.number(keyAvgKeyLen, 4, 0) + e.number(keyAvgValueLen, 4, 0)
+	r.info.DataSize = e.number(keyDataSize, 8, average*t.cells)
 	r.info.MinTime, r.info.MaxTime = e.timeRange()
 	if r.root != nil {
 		if _, ok := keyRow(e.values[keyLastKey]); !ok {

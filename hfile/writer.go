@@ -19,8 +19,10 @@ const DefaultBlockSize = 64 << 10
 type WriterOptions struct {
 	// BlockSize is about how many bytes of cells a block holds. Zero means DefaultBlockSize.
 	BlockSize int
-	// Bloom asks for a bloom filter of the rows.
+	// Bloom asks for a bloom filter of the type that Format gives.
 	Bloom bool
+	// Format is how the bytes are laid out.
+	Format Format
 	// Tags says that some cell may have tags. Without it, Append refuses such a cell.
 	Tags bool
 	// MaxSeq is the highest sequence number that the file covers. A cell with a higher one raises it.
@@ -227,6 +229,7 @@ func (w *Writer) cut(next cell.Cell) {
 }
 
 func (w *Writer) writeBlock() {
+	w.stats.dataSize += int64(w.size)
 	w.index.add(&w.out, indexEntry{w.out.write(dataBlock, w.block), w.blockKey})
 }
 

@@ -36,13 +36,13 @@ func TestInfo(t *testing.T) {
 	}
 	o := WriterOptions{Tags: true, MaxSeq: 9, Major: true, Table: "t", Family: "f", Region: "r"}
 	require.Equal(t, Info{
-		Cells: 3, FirstRow: []byte("a"), LastRow: []byte("c"), MinTime: 3, MaxTime: 8, EarliestPut: 5,
+		Cells: 3, Markers: 1, DataSize: 3 * 26, FirstRow: []byte("a"), LastRow: []byte("c"), MinTime: 3, MaxTime: 8, EarliestPut: 5,
 		MaxSeq: 9, Major: true, Table: "t", Family: "f", Region: "r",
 	}, infoOf(o, model{{at("a", 8, cell.Put), 4}, {at("b", 3, cell.Delete), 0}, {at("c", 5, cell.Put), 0}}))
 
 	tagged := cell.AppendParts(nil, at("a", 7, cell.DeleteColumn).Key(), nil, cell.AppendTag(nil, 70, nil))
 	require.Equal(t, Info{
-		Cells: 1, FirstRow: []byte("a"), LastRow: []byte("a"), MinTime: 0, MaxTime: 7, EarliestPut: cell.Latest,
+		Cells: 1, Markers: 1, DataSize: 26 + 5, FirstRow: []byte("a"), LastRow: []byte("a"), MinTime: 0, MaxTime: 7, EarliestPut: cell.Latest,
 		HasTags: true, MaxSeq: 300,
 	}, infoOf(WriterOptions{Tags: true, MaxSeq: 9}, model{{tagged, 300}}))
 }
