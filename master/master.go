@@ -70,6 +70,8 @@ type Master struct {
 	// unfinished has the tables whose reconciliation failed, as keys.
 	unfinished sync.Map
 
+	proposals proposals
+
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -83,7 +85,7 @@ func Open(o Options) (*Master, error) {
 	if err := CheckRoot(o.FS, o.Root); err != nil {
 		return nil, err
 	}
-	m := &Master{options: o}
+	m := &Master{options: o, proposals: proposals{wake: make(chan struct{}, 1)}}
 	where := catalog.Options{FS: o.FS, Dir: m.path(cluster.CatalogDir), LogSize: o.CatalogLogSize, Logger: o.Logger}
 	var err error
 	if m.catalog, err = catalog.Load(where); errors.Is(err, catalog.ErrMissing) {

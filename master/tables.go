@@ -82,21 +82,16 @@ func (m *Master) createTable(given *schema.Table, splits [][]byte) operation {
 		if _, err := m.table(e.State, t.Name); err == nil {
 			return exception.TableExists.New("%s", t.Name)
 		}
-		return m.putEmptyTable(e, t, splits)
+		return m.putEmptyTable(e, t, nil, splits)
 	}}
 }
 
-func (m *Master) putEmptyTable(e *catalog.Edit, t *schema.Table, splits [][]byte) error {
-	// Clients keep a cached region until they meet one with a higher id, so ids rise
-	// even if the clock does not.
-	c := e.Cluster()
-	c.LastRegionID = max(c.LastRegionID+1, m.now())
-	e.PutCluster(c)
-	regions, err := descriptor.Regions(t.Name, splits, c.LastRegionID)
+func (m *Master) putEmptyTable(e *catalog.Edit, t *schema.Table, windows []string, splits [][]byte) error {
+	regions, err := descriptor.Regions(t.Name, splits, e.NewRegionID(m.now()))
 	if err != nil {
 		return err
 	}
-	e.PutTable(catalog.Table{Schema: t, State: catalog.Enabled, ChangedAt: m.now()})
+	e.PutTable(catalog.Table{Schema: t, State: catalog.Enabled, ChangedAt: m.now(), Windows: windows})
 	epoch := e.NewEpoch()
 	for _, info := range regions {
 		e.PutRegion(catalog.Region{Info: info, State: catalog.Open, Server: m.server.Name(), Epoch: epoch, ChangedAt: m.now()})
@@ -167,7 +162,7 @@ func (m *Master) truncateTable(name schema.TableName, preserveSplits bool) opera
 			}
 		}
 		e.RemoveTable(name)
-		return m.putEmptyTable(e, t.Schema, splits)
+		return m.putEmptyTable(e, t.Schema, t.Windows, splits)
 	})
 }
 

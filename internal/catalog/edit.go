@@ -61,13 +61,18 @@ func (e *Edit) PutTable(t Table) { e.add(change{table: &t}) }
 // RemoveTable removes a table and its regions.
 func (e *Edit) RemoveTable(name schema.TableName) {
 	for _, r := range e.RegionsOf(name) {
-		e.add(change{remove: true, region: &Region{Info: schema.Region{Table: name, Start: r.Info.Start}}})
+		e.RemoveRegion(r.Info)
 	}
 	e.add(change{remove: true, table: &Table{Schema: &schema.Table{Name: name}}})
 }
 
 // PutRegion adds a region, in place of any of its table with the same start key.
 func (e *Edit) PutRegion(r Region) { e.add(change{region: &r}) }
+
+// RemoveRegion removes a region.
+func (e *Edit) RemoveRegion(r schema.Region) {
+	e.add(change{remove: true, region: &Region{Info: schema.Region{Table: r.Table, Start: r.Start}}})
+}
 
 // PutProcedure adds a procedure.
 func (e *Edit) PutProcedure(p Procedure) { e.add(change{procedure: &p}) }
@@ -81,6 +86,15 @@ func (e *Edit) NewEpoch() uint64 {
 	c.LastEpoch++
 	e.PutCluster(c)
 	return c.LastEpoch
+}
+
+// NewRegionID returns the time, or an id higher than all before it if that is not.
+// Clients keep a cached region until they meet one with a higher id.
+func (e *Edit) NewRegionID(now int64) int64 {
+	c := e.Cluster()
+	c.LastRegionID = max(c.LastRegionID+1, now)
+	e.PutCluster(c)
+	return c.LastRegionID
 }
 
 func (s *State) apply(ch change) {

@@ -15,10 +15,12 @@ type Cluster struct {
 	CreatedAt int64
 	// LastEpoch is the highest epoch given out. One counter serves all regions, so
 	// that a region that comes back under an old name never repeats an epoch.
-	LastEpoch     uint64
-	LastRegionID  int64
-	LastProcedure uint64
-	BalancerOff   bool
+	LastEpoch                         uint64
+	LastRegionID                      int64
+	LastProcedure                     uint64
+	BalancerOff, SplitsOff, MergesOff bool
+	// Windows are when large compactions may run, for tables that have none of their own.
+	Windows []string
 }
 
 func (r *Cluster) fields(c *codec) {
@@ -28,6 +30,9 @@ func (r *Cluster) fields(c *codec) {
 	number(c, 4, &r.LastRegionID)
 	number(c, 5, &r.LastProcedure)
 	flag(c, 6, &r.BalancerOff)
+	flag(c, 7, &r.SplitsOff)
+	flag(c, 8, &r.MergesOff)
+	list(c, 9, &r.Windows, windowFields)
 }
 
 // A Namespace groups tables.
@@ -64,6 +69,7 @@ type Table struct {
 	Altered   *schema.Table
 	State     TableState
 	ChangedAt int64
+	Windows   []string
 
 	key string // its name as text
 }
@@ -73,6 +79,7 @@ func (r *Table) fields(c *codec) {
 	optional(c, 2, &r.Altered, schemaFields)
 	number(c, 3, &r.State)
 	number(c, 4, &r.ChangedAt)
+	list(c, 5, &r.Windows, windowFields)
 	c.require(r.Schema != nil && r.State <= Disabling)
 }
 
@@ -208,7 +215,15 @@ func sliceFields(s *cluster.Slice, c *codec) {
 	text(c, 1, &s.File)
 	number(c, 2, &s.Size)
 	number(c, 3, &s.MaxSeq)
+	list(c, 4, &s.Rows, rowRangeFields)
 }
+
+func rowRangeFields(r *cluster.RowRange, c *codec) {
+	text(c, 1, &r.Start)
+	text(c, 2, &r.End)
+}
+
+func windowFields(s *string, c *codec) { text(c, 1, s) }
 
 func nonceFileFields(n *cluster.NonceFile, c *codec) {
 	text(c, 1, &n.File)

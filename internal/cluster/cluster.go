@@ -111,9 +111,16 @@ type Catalog interface {
 	// Commit returns once the edit is durable. After an error other than ErrStale
 	// the edit may yet count, and is to be repeated as it was.
 	Commit(Edit) error
-	// Release says that the caller no longer reads files which its edits took off
-	// the lists, or which it wrote and will not commit.
+	// Release says that no region of the caller reads files any more which an edit of
+	// one took off its lists, or which it wrote and will not commit. Other regions may
+	// still list them.
 	Release(files []string)
+	// Windows returns when a table's large compactions may run: its own windows, else
+	// the cluster's. It is cheap.
+	Windows(table schema.TableName) []string
+	// ProposeSplit asks for a region to be split at a row, and returns at once. The
+	// master may decline, so a server asks again for as long as it has the wish.
+	ProposeSplit(region string, row []byte)
 }
 
 // A Recovery asks for a dead server's log to be turned into files.

@@ -43,7 +43,7 @@ func admit(given *schema.Table, defaults map[string]string, sanityChecks bool) (
 	}
 	var families []*schema.Family
 	for _, f := range given.Families {
-		f, err := schema.NewFamily(bytes.Clone(f.Name), schema.Descriptor{Attributes: merge(f.Attributes), Configuration: merge(f.Configuration)})
+		f, err := schema.NewFamily(bytes.Clone(f.Name), schema.Descriptor{Attributes: merge(familyDefaults(), f.Attributes), Configuration: merge(f.Configuration)})
 		if err != nil {
 			return nil, refuse("%w", err)
 		}
@@ -64,6 +64,15 @@ func admit(given *schema.Table, defaults map[string]string, sanityChecks bool) (
 		return nil, refuse("%w. Set %s to false at conf or table descriptor if you want to bypass sanity checks", err, sanityKey)
 	}
 	return t, nil
+}
+
+// familyDefaults are what HBase fills in where a client leaves them out.
+func familyDefaults() map[string]string {
+	return map[string]string{
+		"BLOCKCACHE": "true", "BLOCKSIZE": "65536", "BLOOMFILTER": "ROW", "COMPRESSION": "NONE",
+		"DATA_BLOCK_ENCODING": "NONE", "INDEX_BLOCK_ENCODING": "NONE", "IN_MEMORY": "false", "KEEP_DELETED_CELLS": "FALSE",
+		"MIN_VERSIONS": "0", "REPLICATION_SCOPE": "0", "TTL": "2147483647", "VERSIONS": "1",
+	}
 }
 
 func merge(layers ...map[string]string) map[string]string {
