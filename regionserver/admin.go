@@ -16,6 +16,8 @@ func (s *Server) adminService() rpc.Service {
 		"GetServerInfo":         rpc.Unary(s.getServerInfo),
 		"FlushRegion":           rpc.Unary(s.flushRegion),
 		"CompactRegion":         rpc.Unary(s.compactRegion),
+		"CompactionSwitch":      rpc.Unary(s.compactionSwitch),
+		"CancelCompactions":     rpc.Unary(s.cancelCompactions),
 		"ClearRegionBlockCache": rpc.Unary(s.clearRegionBlockCache),
 		"RollWALWriter":         rpc.Unary(s.rollWALWriter),
 	}}
@@ -26,34 +28,36 @@ func (s *Server) getRegionInfo(_ *rpc.Call, request *pb.GetRegionInfoRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	if request.GetBestSplitRow() {
-		return nil, exception.DoNotRetry.New("Minke does not implement best_split_row: it does not split regions")
+	// The states are bits: one for minor, one for major.
+	var state pb.GetRegionInfoResponse_CompactionState
+	for _, j := range s.compactor.matching(func(j *job) bool { return j.Region == r }) {
+		if j.kind.isMajor() {
+			state |= pb.GetRegionInfoResponse_MAJOR
+		} else {
+			state |= pb.GetRegionInfoResponse_MINOR
+		}
 	}
-	state := pb.GetRegionInfoResponse_NONE
-	switch minor, major := s.compactor.busy(r); {
-	case minor && major:
-		state = pb.GetRegionInfoResponse_MAJOR_AND_MINOR
-	case major:
-		state = pb.GetRegionInfoResponse_MAJOR
-	case minor:
-		state = pb.GetRegionInfoResponse_MINOR
+	assigned := s.routes.hosted(r) != nil
+	response := &pb.GetRegionInfoResponse{RegionInfo: pb.FromRegion(*r.Info()), CompactionState: &state, Splittable: &assigned, Mergeable: &assigned}
+	if request.GetBestSplitRow() && assigned {
+		response.BestSplitRow, err = s.SplitPoint(r.Info().Encoded(), nil)
 	}
-	return &pb.GetRegionInfoResponse{RegionInfo: pb.FromRegion(*r.Info()), CompactionState: &state}, nil
+	return response, err
 }
 
 func (s *Server) getOnlineRegion(*rpc.Call, *pb.GetOnlineRegionRequest) (*pb.GetOnlineRegionResponse, error) {
 	var response pb.GetOnlineRegionResponse
-	for _, r := range s.everyRegion() {
-		response.RegionInfo = append(response.RegionInfo, pb.FromRegion(*r.Info()))
+	for _, load := range s.Load().Regions {
+		response.RegionInfo = append(response.RegionInfo, pb.FromRegion(load.Region))
 	}
 	return &response, nil
 }
 
 func (s *Server) getRegionLoad(_ *rpc.Call, request *pb.GetRegionLoadRequest) (*pb.GetRegionLoadResponse, error) {
 	var response pb.GetRegionLoadResponse
-	for _, r := range s.everyRegion() {
-		if request.TableName == nil || request.TableName.Schema() == r.Info().Table {
-			response.RegionLoads = append(response.RegionLoads, pb.FromRegionLoad(r.Load()))
+	for _, load := range s.Load().Regions {
+		if request.TableName == nil || request.TableName.Schema() == load.Region.Table {
+			response.RegionLoads = append(response.RegionLoads, pb.FromRegionLoad(load))
 		}
 	}
 	return &response, nil
@@ -72,8 +76,11 @@ func (s *Server) flushRegion(_ *rpc.Call, request *pb.FlushRegionRequest) (*pb.F
 		return nil, r.Table().NoSuchFamily(request.Family)
 	}
 	seq, _ := r.Unflushed()
-	if err := s.flush(r); err != nil {
-		return nil, err
+	// A view of the catalog has nothing to flush or compact.
+	if h := s.routes.hosted(r); h != nil {
+		if err := s.flush(h); err != nil {
+			return nil, err
+		}
 	}
 	return &pb.FlushRegionResponse{LastFlushTime: proto.Uint64(uint64(s.options.Now())), Flushed: proto.Bool(seq != 0)}, nil
 }
@@ -87,13 +94,30 @@ func (s *Server) compactRegion(_ *rpc.Call, request *pb.CompactRegionRequest) (*
 	if request.Family != nil && table.FamilyIndex(request.Family) < 0 {
 		return nil, table.NoSuchFamily(request.Family)
 	}
-	// A view of the catalog has no files, and HBase too ignores the call where compaction is off.
-	for family := range r.Load().Stores {
-		if table.Compacts && (request.Family == nil || family == table.FamilyIndex(request.Family)) {
-			s.compactor.add(job{r, family, request.GetMajor()})
+	h, asked := s.routes.hosted(r), askedMinor
+	if request.GetMajor() {
+		asked = askedMajor
+	}
+	for family := range table.Families {
+		if h != nil && (request.Family == nil || family == table.FamilyIndex(request.Family)) {
+			if err := s.compactor.add(&job{hosted: h, family: family, kind: asked}); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return &pb.CompactRegionResponse{}, nil
+}
+
+func (s *Server) compactionSwitch(_ *rpc.Call, request *pb.CompactionSwitchRequest) (*pb.CompactionSwitchResponse, error) {
+	return &pb.CompactionSwitchResponse{PrevState: proto.Bool(s.compactor.setEnabled(request.GetEnabled()))}, nil
+}
+
+func (s *Server) cancelCompactions(_ *rpc.Call, request *pb.CancelCompactionsRequest) (*pb.CancelCompactionsResponse, error) {
+	jobs := s.compactor.cancel(func(j *job) bool { return request.Table == nil || request.Table.Schema() == j.Info().Table })
+	for _, j := range jobs {
+		j.restFor(maxRest) // or what was due would start again at once
+	}
+	return &pb.CancelCompactionsResponse{Cancelled: proto.Uint32(uint32(len(jobs)))}, nil
 }
 
 func (s *Server) clearRegionBlockCache(_ *rpc.Call, request *pb.ClearRegionBlockCacheRequest) (*pb.ClearRegionBlockCacheResponse, error) {

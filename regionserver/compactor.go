@@ -2,105 +2,220 @@ package regionserver
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/minkedb/minke/compaction"
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
+	"github.com/minkedb/minke/internal/scan"
 )
 
-// A compactor runs compactions one at a time, in the order that they came up.
-type compactor struct {
-	policy    compaction.Policy
-	automatic bool
-	logger    *slog.Logger
-	wake      chan struct{}
+// A kind says why a compaction runs.
+type kind uint8
 
-	mu     sync.Mutex
-	queue  []job
-	queued map[job]bool
-	// current is running, if its region is not nil.
-	current job
-}
+const (
+	// minor is what a store's files call for, and askedMinor the same at any hour.
+	minor kind = iota
+	askedMinor
+	// purge rewrites only rows in which scans have met many tombstones.
+	purge
+	// dueMajor comes from the period or a window, and pauses when that closes.
+	dueMajor
+	askedMajor
+)
 
+func (k kind) isMajor() bool { return k >= dueMajor }
+
+// A job is a compaction that is queued or running.
 type job struct {
-	region *region.Region
+	*hosted
 	family int
-	major  bool
+	kind   kind
+	rows   cluster.RowRange
+
+	// Under the compactor's lock.
+	running bool
+
+	cancelled  atomic.Bool
+	size, read atomic.Int64
 }
 
-func newCompactor(policy compaction.Policy, automatic bool, logger *slog.Logger) *compactor {
-	return &compactor{policy: policy, automatic: automatic, logger: logger, wake: make(chan struct{}, 1), queued: map[job]bool{}}
+// After a failure a region's compactions rest, twice as long each time; after a
+// cancellation, for the longest.
+const minRest, maxRest = 2 * time.Second, 10 * time.Minute
+
+var errCancelled = errors.New("cancelled")
+
+// A compactor runs jobs in the order that they came, in two lanes so that a long
+// major compaction does not keep other regions' files from being merged.
+type compactor struct {
+	options *Options
+	// moment tells a region's windows; finished is called after each job that succeeds.
+	moment   func(*hosted) compaction.Moment
+	finished func(*hosted)
+
+	mu      sync.Mutex
+	changed sync.Cond
+	jobs    []*job
+	off     bool
 }
 
-// consider queues the minor compactions that a region's files call for.
-func (c *compactor) consider(r *region.Region) {
-	if !c.automatic || !r.Table().Compacts {
-		return
+func newCompactor(o *Options, moment func(*hosted) compaction.Moment, finished func(*hosted)) *compactor {
+	c := &compactor{options: o, moment: moment, finished: finished, off: !o.Compacts}
+	c.changed.L = &c.mu
+	return c
+}
+
+// add queues a job, unless one like it waits already.
+func (c *compactor) add(j *job) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.off {
+		return exception.DoNotRetry.New("compactions are switched off on %s", c.options.Name)
 	}
-	for family := range r.Table().Families {
-		if r.NeedsCompaction(family, c.policy) {
-			c.add(job{region: r, family: family})
+	if !slices.ContainsFunc(c.jobs, func(other *job) bool {
+		return !other.running && other.hosted == j.hosted && other.family == j.family && other.kind == j.kind
+	}) {
+		if j.kind.isMajor() {
+			j.size.Store(j.Store(j.family).Size())
+		}
+		c.jobs = append(c.jobs, j)
+		c.changed.Broadcast()
+	}
+	return nil
+}
+
+// matching returns the jobs that are queued or running and that match.
+func (c *compactor) matching(match func(*job) bool) (jobs []*job) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, j := range c.jobs {
+		if match(j) {
+			jobs = append(jobs, j)
 		}
 	}
+	return jobs
 }
 
-func (c *compactor) add(j job) {
+// cancel ends the jobs that match, and returns them. One that is running stops at its next block.
+func (c *compactor) cancel(match func(*job) bool) (jobs []*job) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.queued[j] {
-		c.queue, c.queued[j] = append(c.queue, j), true
-	}
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
-}
-
-// busy reports which kinds of compaction are queued or running for a region.
-func (c *compactor) busy(r *region.Region) (minor, major bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, j := range append(slices.Clip(c.queue), c.current) {
-		if j.region == r {
-			minor, major = minor || !j.major, major || j.major
+	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool {
+		if !match(j) || j.cancelled.Swap(true) {
+			return false
 		}
-	}
-	return minor, major
+		jobs = append(jobs, j)
+		return !j.running
+	})
+	return jobs
 }
 
-func (c *compactor) take() job {
+// setEnabled works the switch, and returns how it stood.
+func (c *compactor) setEnabled(enabled bool) (was bool) {
+	c.mu.Lock()
+	was, c.off = !c.off, !enabled
+	c.mu.Unlock()
+	if !enabled {
+		c.cancel(func(*job) bool { return true })
+	}
+	return was
+}
+
+// take ends a lane's last job, if any, and waits for its next. It returns nil once ctx is done.
+func (c *compactor) take(ctx context.Context, major bool, last *job) *job {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current = (job{}); len(c.queue) > 0 {
-		c.current = c.queue[0]
-		c.queue = slices.Delete(c.queue, 0, 1)
-		delete(c.queued, c.current)
+	if last != nil {
+		c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j == last })
+		last.compacting = false
+		c.changed.Broadcast()
 	}
-	return c.current
-}
-
-func (c *compactor) run(ctx context.Context) {
-	for ctx.Err() == nil {
-		j := c.take()
-		var err error
-		switch {
-		case j.region == nil:
-			select {
-			case <-ctx.Done():
-			case <-c.wake:
+	for ; ctx.Err() == nil; c.changed.Wait() {
+		for _, j := range c.jobs {
+			if j.kind.isMajor() == major && !j.compacting {
+				j.running, j.compacting = true, true
+				return j
 			}
-			continue
-		case j.major:
-			err = j.region.CompactMajor(j.family)
-		default:
-			err = j.region.CompactMinor(j.family, c.policy)
 		}
-		if err == nil {
-			c.consider(j.region)
-		} else if unlessClosed(err) != nil {
-			c.logger.Error("a compaction failed; the next flush tries again", "error", err)
+	}
+	return nil
+}
+
+// runLane runs the major compactions, or all the others, until ctx is done.
+func (c *compactor) runLane(ctx context.Context, major bool) {
+	defer context.AfterFunc(ctx, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.changed.Broadcast()
+	})()
+	o := c.options
+	throttle := compaction.Throttle{Slowest: o.SlowestCompaction, Fastest: o.FastestCompaction}
+	var quiet compaction.Traffic
+	for j := c.take(ctx, major, nil); j != nil; j = c.take(ctx, major, j) {
+		throttle.Start(time.Now(), quiet, o.Traffic())
+		err := c.run(j, &throttle)
+		quiet = o.Traffic()
+		switch {
+		case err == nil:
+			j.rest.Store(0)
+			c.finished(j.hosted)
+		case !errors.Is(err, errCancelled) && unlessClosed(err) != nil:
+			rest := min(max(2*time.Duration(j.rest.Load()), minRest), maxRest)
+			j.restFor(rest)
+			o.Logger.Error("a compaction failed", "error", err, slog.Duration("rest", rest))
 		}
 	}
 }
+
+func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
+	policy := j.policies[j.family]
+	task := region.Compaction{Family: j.family, Rows: j.rows, Resume: j.kind == dueMajor}
+	// A store with too many files is worse for requests than the compaction that mends it.
+	urgent := len(j.Store(j.family).Files) >= policy.BlockingFiles
+	if j.kind == minor || j.kind == askedMinor {
+		if err := j.DropExpired(j.family); err != nil {
+			return err
+		}
+		task.Pick = func(s compaction.Store) compaction.Pick {
+			var when compaction.Moment
+			if j.kind == minor {
+				when = c.moment(j.hosted)
+			}
+			pick := policy.Minor(s, when)
+			j.size.Store(compaction.Store{Files: s.Files[pick.From:pick.To]}.Size())
+			return pick
+		}
+	}
+	looked := time.Now()
+	task.Pace = func(bytes int64) error {
+		j.read.Add(bytes)
+		now := time.Now()
+		if !urgent {
+			time.Sleep(throttle.Pause(now, bytes, c.options.Traffic()))
+		}
+		if j.cancelled.Load() {
+			return errCancelled
+		}
+		if now.Sub(looked) < windowCheckPeriod {
+			return nil
+		}
+		looked = now
+		switch closed := c.moment(j.hosted).Closed(); {
+		case closed && j.kind == dueMajor:
+			return scan.ErrPause
+		case closed && j.kind == minor && !urgent && j.size.Load() > policy.LargeSize:
+			return errCancelled
+		}
+		return nil
+	}
+	return j.Compact(task)
+}
+
+const windowCheckPeriod = 200 * time.Millisecond

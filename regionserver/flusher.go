@@ -3,8 +3,6 @@ package regionserver
 import (
 	"context"
 	"time"
-
-	"github.com/minkedb/minke/internal/region"
 )
 
 const (
@@ -27,9 +25,6 @@ func (s *Server) flushLoop(ctx context.Context) {
 			return
 		case <-s.budget.wake:
 		case <-tick.C:
-			for _, r := range s.all() {
-				r.ForgetOldNonces()
-			}
 		}
 		if !s.flushDue(ctx) {
 			select {
@@ -44,7 +39,7 @@ func (s *Server) flushLoop(ctx context.Context) {
 // flushDue flushes until nothing is due, and reports whether all went well. A
 // region that fails is passed over, so that it does not starve the others.
 func (s *Server) flushDue(ctx context.Context) bool {
-	failed := map[*region.Region]bool{}
+	failed := map[*hosted]bool{}
 	for ctx.Err() == nil {
 		due, needed := s.survey(failed)
 		if err := s.host.Log.Trim(needed - 1); err != nil {
@@ -64,7 +59,7 @@ func (s *Server) flushDue(ctx context.Context) bool {
 
 // survey returns the largest region that is due for a flush, if any, and the first
 // sequence number that the log must keep.
-func (s *Server) survey(except map[*region.Region]bool) (due *region.Region, needed uint64) {
+func (s *Server) survey(except map[*hosted]bool) (due *hosted, needed uint64) {
 	// Read first: a write that comes during the survey then has a higher number.
 	needed = s.host.Log.Settled() + 1
 	excess := s.host.Log.Excess(logFactor * s.options.MemstoreLimit)
@@ -75,7 +70,7 @@ func (s *Server) survey(except map[*region.Region]bool) (due *region.Region, nee
 			continue
 		}
 		needed = min(needed, seq)
-		isDue := s.budget.isFull(r) || s.budget.isTight() || seq <= excess || age > 0 && now-since >= age
+		isDue := s.budget.isFull(r.Region) || s.budget.isTight() || seq <= excess || age > 0 && now-since >= age
 		if isDue && !except[r] && (due == nil || r.MemstoreSize() > due.MemstoreSize()) {
 			due = r
 		}

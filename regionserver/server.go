@@ -15,6 +15,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime/metrics"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,12 +23,13 @@ import (
 
 	"github.com/minkedb/minke/compaction"
 	"github.com/minkedb/minke/hfile"
-	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/clientservice"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/rpc"
+	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/split"
 	"github.com/minkedb/minke/wal"
 )
 
@@ -57,17 +59,26 @@ type Options struct {
 	TimestampSlop time.Duration
 	ScannerLease  time.Duration
 	Compaction    compaction.Policy
-	// Compacts is false if only compactions that are asked for run.
+	// Compacts is how the compaction switch stands at first.
 	Compacts bool
+	// Beside requests, a compaction reads between these many bytes a second.
+	SlowestCompaction, FastestCompaction float64
+	// Traffic counts the calls served so far.
+	Traffic func() compaction.Traffic
+	Split   split.Defaults
+	// Setting, unless nil, gives the keys of hbase-site.xml that shape files.
+	Setting func(key string) (string, bool)
 }
 
 // Defaults returns HBase's settings, for a server with so many bytes of memory.
 func Defaults(memory int64) Options {
+	const flushSize = 128 << 20
 	return Options{
 		Logger: slog.Default(), Failed: func(error) {}, Now: func() int64 { return time.Now().UnixMilli() },
-		LogFileSize: 64 << 20, FlushSize: 128 << 20, MemstoreLimit: memory * 4 / 10, CacheSize: memory * 5 / 10,
+		LogFileSize: 64 << 20, FlushSize: flushSize, MemstoreLimit: memory * 4 / 10, CacheSize: memory * 5 / 10,
 		MaxCellSize: 10 << 20, MaxRowSize: 1 << 30, MaxReply: 100 << 20,
-		FlushAge: time.Hour, ScannerLease: time.Minute, Compaction: compaction.DefaultPolicy, Compacts: true,
+		FlushAge: time.Hour, ScannerLease: time.Minute, Compaction: compaction.DefaultPolicy(flushSize), Compacts: true,
+		SlowestCompaction: 50 << 20, FastestCompaction: 250 << 20, Traffic: func() (none compaction.Traffic) { return none },
 	}
 }
 
@@ -80,16 +91,25 @@ type Server struct {
 	compactor *compactor
 	stop      context.CancelFunc
 	running   sync.WaitGroup
+	routes    *routes
+	schedules schedules
+	system    []*region.Region
 
-	mu sync.RWMutex
-	// named has each region under its full and its encoded name.
-	named   map[string]*region.Region
-	regions map[*region.Region]struct{}
+	// owed are the major compactions that were asked of regions since suspended.
+	owedMu sync.Mutex
+	owed   []owedMajor
+}
+
+type owedMajor struct {
+	region schema.Region
+	family []byte
+	until  time.Time
 }
 
 // Start creates the server's log and starts its background work.
 func Start(o Options) (*Server, error) {
-	s := &Server{options: o, named: map[string]*region.Region{}, regions: map[*region.Region]struct{}{}}
+	s := &Server{options: o, routes: newRoutes(o.Name.String())}
+	s.schedules.byTable = map[schema.TableName]parsedSchedule{}
 	s.budget = newBudget(o.MemstoreLimit, o.FlushSize)
 	log, err := wal.Create(o.FS, o.FS.PathJoin(o.Root, cluster.LogDir(o.Name)),
 		wal.Options{NoSync: o.NoSync, FileSize: o.LogFileSize, Rolled: s.budget.wakeFlusher, Failed: o.Failed})
@@ -98,18 +118,21 @@ func Start(o Options) (*Server, error) {
 	}
 	s.host = region.Host{
 		FS: o.FS, Root: o.Root, Log: log, Catalog: o.Catalog, Cache: hfile.NewCache(o.CacheSize), Memory: s.budget, Now: o.Now,
-		MaxCellSize: o.MaxCellSize, MaxRowSize: o.MaxRowSize, TimestampSlop: o.TimestampSlop.Milliseconds(),
+		MaxCellSize: o.MaxCellSize, MaxRowSize: o.MaxRowSize, TimestampSlop: o.TimestampSlop.Milliseconds(), Setting: o.Setting,
 	}
 	for _, table := range o.System {
 		r := region.OpenSystem(&s.host, table)
-		s.named[table.Region.Name()], s.named[table.Region.Encoded()] = r, r
+		s.routes.name(r)
+		s.system = append(s.system, r)
 	}
 	s.client = clientservice.New(clientservice.Options{Find: s.Find, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
-	s.compactor = newCompactor(o.Compaction, o.Compacts, o.Logger)
+	s.compactor = newCompactor(&s.options, s.moment, func(h *hosted) { s.startDueMajor(h) })
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.running.Go(func() { s.flushLoop(ctx) })
-	s.running.Go(func() { s.compactor.run(ctx) })
+	s.running.Go(func() { s.upkeepLoop(ctx) })
+	s.running.Go(func() { s.compactor.runLane(ctx, false) })
+	s.running.Go(func() { s.compactor.runLane(ctx, true) })
 	return s, nil
 }
 
@@ -131,27 +154,25 @@ func (s *Server) Services() []rpc.Service { return []rpc.Service{s.client.RPC(),
 // Name implements cluster.Server.
 func (s *Server) Name() cluster.ServerName { return s.options.Name }
 
-// Find returns the region with a full or encoded name.
+// Find returns the open region with a full or encoded name.
 func (s *Server) Find(name []byte) (*region.Region, error) {
-	s.mu.RLock()
-	r := s.named[string(name)]
-	s.mu.RUnlock()
-	if r == nil {
-		return nil, exception.NotServingRegion.New("%.1000s is not online on %s", cell.Escape(name), s.options.Name)
+	if _, r, _ := s.routes.Resolve(name); r != nil {
+		return r, nil
 	}
-	return r, nil
+	return nil, s.routes.notOnline(name)
 }
 
-// all returns the regions that the master has assigned.
-func (s *Server) all() []*region.Region {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	regions := make([]*region.Region, 0, len(s.regions))
-	for r := range s.regions {
-		regions = append(regions, r)
+// findHosted is Find among the regions that the master has assigned.
+func (s *Server) findHosted(name string) (*hosted, error) {
+	if r, err := s.Find([]byte(name)); err == nil {
+		if h := s.routes.hosted(r); h != nil {
+			return h, nil
+		}
 	}
-	return regions
+	return nil, s.routes.notOnline([]byte(name))
 }
+
+func (s *Server) all() []*hosted { return s.routes.all() }
 
 // Open implements cluster.Server.
 func (s *Server) Open(a cluster.Assignment) error {
@@ -165,44 +186,72 @@ func (s *Server) Open(a cluster.Assignment) error {
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	s.named[a.Region.Name()], s.named[a.Region.Encoded()], s.regions[r] = r, r, struct{}{}
-	s.mu.Unlock()
-	s.compactor.consider(r)
+	h := s.newHosted(r)
+	s.routes.add(h)
+	s.inherit(h)
 	return nil
 }
 
 // Close implements cluster.Server.
 func (s *Server) Close(name string) error {
-	r, err := s.Find([]byte(name))
+	h, err := s.findHosted(name)
 	if err != nil {
 		return nil
 	}
-	if err := r.Close(); err != nil {
+	if err := h.Close(); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	delete(s.named, r.Info().Name())
-	delete(s.named, r.Info().Encoded())
-	delete(s.regions, r)
-	s.mu.Unlock()
+	s.routes.remove(h)
+	s.compactor.cancel(func(j *job) bool { return j.hosted == h })
 	s.budget.wakeFlusher()
 	return nil
 }
 
+// Suspend implements cluster.Server.
+func (s *Server) Suspend(name string) error {
+	h, err := s.findHosted(name)
+	if err != nil {
+		return nil
+	}
+	asked := s.compactor.matching(func(j *job) bool { return j.hosted == h && j.kind == askedMajor })
+	if err := s.routes.suspend(h); err != nil {
+		return err
+	}
+	s.compactor.cancel(func(j *job) bool { return j.hosted == h })
+	s.owedMu.Lock()
+	defer s.owedMu.Unlock()
+	for _, j := range asked {
+		s.owed = append(s.owed, owedMajor{*h.Info(), h.Table().Families[j.family].Name, time.Now().Add(maxHold)})
+	}
+	return nil
+}
+
+// inherit queues the major compactions that were asked of the regions which h succeeds.
+func (s *Server) inherit(h *hosted) {
+	s.owedMu.Lock()
+	defer s.owedMu.Unlock()
+	s.owed = slices.DeleteFunc(s.owed, func(o owedMajor) bool { return time.Now().After(o.until) })
+	for _, o := range s.owed {
+		family, info := h.Table().FamilyIndex(o.family), h.Info()
+		if family >= 0 && o.region.Table == info.Table && !cluster.RowsOf(o.region).Intersect(cluster.RowsOf(*info)).Empty() {
+			_ = s.compactor.add(&job{hosted: h, family: family, kind: askedMajor}) // as in queue
+		}
+	}
+}
+
 // Flush implements cluster.Server.
 func (s *Server) Flush(name string) error {
-	r, err := s.Find([]byte(name))
+	h, err := s.findHosted(name)
 	if err != nil {
 		return err
 	}
-	return s.flush(r)
+	return s.flush(h)
 }
 
-func (s *Server) flush(r *region.Region) error {
-	err := r.Flush()
+func (s *Server) flush(h *hosted) error {
+	err := h.Flush()
 	if err == nil {
-		s.compactor.consider(r)
+		s.review(h)
 		s.budget.wakeFlusher() // to trim the log
 	}
 	return err
@@ -213,21 +262,22 @@ func (s *Server) Load() cluster.ServerLoad {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
 	load := cluster.ServerLoad{UsedMemory: int64(heap[0].Value.Uint64()), MaxMemory: s.options.MemstoreLimit + s.options.CacheSize}
-	for _, r := range s.everyRegion() {
+	jobs := map[*hosted][]*job{}
+	for _, j := range s.compactor.matching(func(*job) bool { return true }) {
+		jobs[j.hosted] = append(jobs[j.hosted], j)
+	}
+	for _, r := range s.system {
 		load.Regions = append(load.Regions, r.Load())
 	}
-	return load
-}
-
-// everyRegion is all, and the system tables.
-func (s *Server) everyRegion() []*region.Region {
-	regions := s.all()
-	for _, table := range s.options.System {
-		if r, err := s.Find([]byte(table.Region.Encoded())); err == nil {
-			regions = append(regions, r)
+	for _, h := range s.all() {
+		figures := h.Load()
+		for _, j := range jobs[h] {
+			figures.Compacting += j.size.Load()
+			figures.Compacted += min(j.read.Load(), j.size.Load())
 		}
+		load.Regions = append(load.Regions, figures)
 	}
-	return regions
+	return load
 }
 
 // unlessClosed drops the error of background work on a region that has been closed meanwhile.

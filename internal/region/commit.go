@@ -9,7 +9,7 @@ import (
 // A change is the result of a flush or compaction, on its way into the catalog.
 type change struct {
 	edit cluster.Edit
-	// added are its new files, open; some may be nil.
+	// added are its new files, each with a reference; some may be nil.
 	added []*file
 	// apply makes the next view, and done, unless nil, runs once that is installed.
 	apply func([]store)
@@ -26,7 +26,7 @@ func (r *Region) commit(next *change) error {
 	if err := r.commitPending(); next == nil {
 		return err
 	} else if err != nil {
-		r.discard(next.added...)
+		discard(next.added...)
 		return err
 	}
 	r.edits++
@@ -44,7 +44,8 @@ func (r *Region) commitPending() error {
 		return fmt.Errorf("committing files of region %s: %w", r, err)
 	}
 	r.pending = nil
-	if r.install(c.apply).unref(); c.done != nil {
+	r.install(c.apply).unref()
+	if unrefAll(c.added); c.done != nil {
 		c.done()
 	}
 	return nil
@@ -53,11 +54,7 @@ func (r *Region) commitPending() error {
 // dropPending leaves the files of a change that may yet count for the master to judge.
 func (r *Region) dropPending() {
 	if c := r.pending; c != nil {
-		for _, f := range c.added {
-			if f != nil {
-				f.close()
-			}
-		}
+		unrefAll(c.added)
 		r.pending = nil
 	}
 }

@@ -1,8 +1,9 @@
 package region
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"github.com/minkedb/minke/compaction"
@@ -10,89 +11,183 @@ import (
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/scan"
+	"github.com/minkedb/minke/internal/schema"
 )
 
-// NeedsCompaction reports whether the policy picks a merge in the family with that index.
-func (r *Region) NeedsCompaction(family int, policy compaction.Policy) bool {
-	v := r.view.Load()
-	if v == nil {
-		return false
-	}
-	from, to := r.pick(family, v.stores[family].files, policy)
-	return from < to
-}
-
-func (r *Region) pick(family int, files []*file, policy compaction.Policy) (from, to int) {
-	sizes := make([]int64, len(files))
-	for i, f := range files {
-		sizes[i] = f.Size
-	}
-	return policy.For(r.table, r.table.Families[family]).Pick(sizes)
+// A Compaction merges files of the family with a given index.
+type Compaction struct {
+	Family int
+	// Pick chooses the files of a minor compaction. If it is nil all take part, and
+	// what is deleted goes.
+	Pick func(compaction.Store) compaction.Pick
+	// Rows, unless open at both ends, confines the work to those rows.
+	Rows cluster.RowRange
+	// Resume passes over the rows that a paused major compaction has done.
+	Resume bool
+	// Pace is scan.Rewrite's. What was done before a pause is kept.
+	Pace func(bytes int64) error
 }
 
 // CompactMinor does the merge that the policy picks in the family, if any.
 func (r *Region) CompactMinor(family int, policy compaction.Policy) error {
-	return r.compact(family, false, func(files []*file) (int, int) { return r.pick(family, files, policy) })
+	return r.Compact(Compaction{Family: family, Pick: func(s compaction.Store) compaction.Pick {
+		return policy.For(r.table, r.table.Families[family]).Minor(s, compaction.Moment{})
+	}})
 }
 
-// CompactMajor rewrites all the family's files as one, without what is deleted.
-func (r *Region) CompactMajor(family int) error {
-	return r.compact(family, true, func(files []*file) (int, int) { return 0, len(files) })
+// CompactMajor rewrites all the family's files as one.
+func (r *Region) CompactMajor(family int) error { return r.Compact(Compaction{Family: family}) }
+
+// Store describes the family with that index. It is empty once the region is closed.
+func (r *Region) Store(family int) compaction.Store {
+	if v := r.view.Load(); v != nil {
+		return r.describe(family, v.stores[family])
+	}
+	return compaction.Store{}
 }
 
-func (r *Region) compact(index int, major bool, pick func([]*file) (from, to int)) error {
+func (r *Region) describe(family int, s store) compaction.Store {
+	out := compaction.Store{MajorAt: s.majorCompactedAt, Expiry: cell.Oldest, Files: make([]compaction.File, len(s.files))}
+	if f := r.table.Families[family]; f.TTL != schema.Forever && f.MinVersions == 0 {
+		out.Expiry = r.host.Now() - f.TTL
+	}
+	for i, f := range s.files {
+		info := f.reader.Info()
+		out.Files[i] = compaction.File{
+			Size: f.liveSize, Dead: f.Size - f.liveSize, Cells: info.Cells, Markers: info.Markers, Tagged: info.HasTags,
+			EarliestPut: info.EarliestPut, MaxTime: info.MaxTime, Created: info.Created, Major: info.Major,
+		}
+	}
+	return out
+}
+
+// withStore runs do on a family's store. Only do can take its files away, so they
+// stay open and in their places.
+func (r *Region) withStore(family int, do func(store) error) error {
 	r.compacting.Lock()
 	defer r.compacting.Unlock()
-	if err := r.commit(nil); err != nil {
-		return err
-	}
-	v := r.view.Load()
-	if v == nil {
+	if r.stopping.Load() {
 		return r.notServing()
 	}
-	// Only a compaction takes files away, so they stay open and in their places.
-	files := v.stores[index].files
-	from, to := pick(files)
-	if from == to && !major {
-		return nil
+	err := r.commit(nil)
+	if err == nil {
+		err = do(r.view.Load().stores[family])
 	}
-
-	family, inputs := r.table.Families[index], files[from:to]
-	job := scan.Rewrite{
-		Family: family, Now: r.host.Now(), ReadPoint: r.scanners.oldest(r),
-		Major: len(inputs) == len(files), EarliestPut: cell.Latest,
-	}
-	edit := cluster.StoreEdit{Family: string(family.Name)}
-	var sources scan.Store
-	var options hfile.WriterOptions
-	for _, f := range slices.Backward(inputs) {
-		info, source := f.reader.Info(), new(hfile.Iterator)
-		source.Reset(f.reader, hfile.ReadOptions{})
-		sources = scan.Store{Sources: append(sources.Sources, source), FamilyMarkers: sources.FamilyMarkers || info.FamilyMarkers}
-		options.Tags, options.MaxSeq = options.Tags || info.HasTags, max(options.MaxSeq, f.MaxSeq)
-		job.EarliestPut, edit.Replaced = min(job.EarliestPut, info.EarliestPut), slices.Insert(edit.Replaced, 0, f.File)
-	}
-	output, err := r.rewrite(job, sources, options, func() error {
-		if r.closing.Load() {
-			return r.notServing()
-		}
-		runtime.Gosched() // requests go first
-		return nil
-	})
 	if err != nil {
 		return fmt.Errorf("compacting region %s: %w", r, err)
 	}
-	if edit.Added = slicesOf(output); major {
-		edit.MajorCompactedAt = r.host.Now()
-	}
-	return r.commit(&change{edit: cluster.Edit{Stores: []cluster.StoreEdit{edit}}, added: []*file{output}, apply: func(stores []store) {
-		s := &stores[index]
-		s.files, s.majorCompactedAt = slices.Delete(slices.Clone(s.files), from, to), max(s.majorCompactedAt, edit.MajorCompactedAt)
-		if output != nil {
-			s.files = slices.Insert(s.files, from, output)
+	return nil
+}
+
+// DropExpired takes files that hold only expired cells out of the family, unread.
+func (r *Region) DropExpired(family int) error {
+	return r.withStore(family, func(s store) error {
+		if pick := r.describe(family, s).Expired(); pick.From < pick.To {
+			return r.replace(family, pick, s.files[pick.From:pick.To], nil, 0)
 		}
+		return nil
+	})
+}
+
+// Compact does one compaction.
+func (r *Region) Compact(c Compaction) error {
+	return r.withStore(c.Family, func(s store) error {
+		pick := compaction.Pick{To: len(s.files)}
+		if c.Pick != nil {
+			if pick = c.Pick(r.describe(c.Family, s)); pick.From == pick.To {
+				return nil
+			}
+		}
+		major := c.Pick == nil && len(c.Rows.Start) == 0 && len(c.Rows.End) == 0
+		if c.Resume {
+			c.Rows.Start = s.pausedAt()
+		}
+		inputs := s.files[pick.From:pick.To]
+		output, rest, err := r.merge(c, inputs, len(inputs) == len(s.files) && !pick.KeepMarkers, major)
+		if err != nil {
+			return err
+		}
+		var majorAt int64
+		if rest != nil {
+			c.Rows.End = rest
+		} else if major {
+			majorAt = r.host.Now()
+		}
+		added, err := r.remainders(inputs, c.Rows)
+		if output != nil {
+			added = append(added, output)
+		}
+		if err != nil {
+			discard(added...)
+			return err
+		}
+		return r.replace(c.Family, pick, inputs, added, majorAt)
+	})
+}
+
+// pausedAt returns how far a major compaction that has not ended has come. Its
+// files so far are those that it wrote since the last one ended.
+func (s store) pausedAt() (row []byte) {
+	for _, f := range s.files {
+		if info, end := f.reader.Info(), f.Rows[len(f.Rows)-1].End; info.Major && info.Created > s.majorCompactedAt && bytes.Compare(end, row) > 0 {
+			row = end
+		}
+	}
+	return row
+}
+
+func (r *Region) merge(c Compaction, inputs []*file, dropMarkers, major bool) (output *file, rest []byte, err error) {
+	job := scan.Rewrite{
+		Family: r.table.Families[c.Family], Now: r.host.Now(), ReadPoint: r.scanners.oldest(r),
+		Major: dropMarkers, EarliestPut: cell.Latest, Start: c.Rows.Start, End: c.Rows.End,
+		Pace: func(bytes int64) (err error) {
+			if c.Pace != nil {
+				err = c.Pace(bytes)
+			}
+			if r.stopping.Load() {
+				return r.notServing()
+			}
+			return err
+		},
+	}
+	var sources scan.Store
+	options, stage := hfile.WriterOptions{Major: major}, hfile.MinorCompaction
+	for _, f := range slices.Backward(inputs) {
+		info := f.reader.Info()
+		sources.Sources = append(sources.Sources, new(sliceSource).reset(f, hfile.ReadOptions{}))
+		sources.FamilyMarkers = sources.FamilyMarkers || info.FamilyMarkers
+		options.Tags, options.MaxSeq = options.Tags || info.HasTags, max(options.MaxSeq, f.MaxSeq)
+		job.EarliestPut = min(job.EarliestPut, info.EarliestPut)
+	}
+	if major {
+		stage = hfile.MajorCompaction
+	}
+	return r.rewrite(job, sources, options, stage)
+}
+
+// remainders opens what counts of the inputs outside the rows that have been rewritten.
+func (r *Region) remainders(inputs []*file, done cluster.RowRange) (left []*file, err error) {
+	for _, input := range inputs {
+		slice := input.Slice
+		if slice.Rows = cluster.Without(slice.Rows, done); len(slice.Rows) > 0 {
+			f, openErr := r.openFile(slice)
+			left, err = append(left, f), cmp.Or(err, openErr)
+		}
+	}
+	return left, err
+}
+
+// replace commits added in the place of the picked files.
+func (r *Region) replace(family int, pick compaction.Pick, inputs, added []*file, majorAt int64) error {
+	edit := cluster.StoreEdit{Family: string(r.table.Families[family].Name), Added: slicesOf(added...), MajorCompactedAt: majorAt}
+	for _, f := range inputs {
+		edit.Replaced = append(edit.Replaced, f.File)
+	}
+	return r.commit(&change{edit: cluster.Edit{Stores: []cluster.StoreEdit{edit}}, added: added, apply: func(stores []store) {
+		s := &stores[family]
+		s.files, s.majorCompactedAt = slices.Concat(s.files[:pick.From], added, s.files[pick.To:]), max(s.majorCompactedAt, majorAt)
 		for _, f := range inputs {
-			f.replaced.Store(true)
+			f.replace()
 		}
 	}})
 }

@@ -2,9 +2,9 @@ package region
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/minkedb/minke/hfile"
-	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/scan"
 	"github.com/minkedb/minke/internal/storage"
@@ -34,66 +34,52 @@ func (r *Region) createFile(family string, fill func(*storage.Writer) error) (na
 
 var errNoCells = errors.New("no cell is left")
 
-// rewrite writes what is left of a store's cells to a new file, and opens it. It
-// returns nil if nothing is left. It gives up when check, if not nil, fails.
-func (r *Region) rewrite(job scan.Rewrite, from scan.Store, o hfile.WriterOptions, check func() error) (*file, error) {
+// rewrite writes what is left of a store's cells to a new file, and opens it. The
+// file is nil if nothing is left. If the job was paused, rest is the first row that it left.
+func (r *Region) rewrite(job scan.Rewrite, from scan.Store, o hfile.WriterOptions, stage hfile.Stage) (_ *file, rest []byte, err error) {
 	family := job.Family
-	o.BlockSize, o.Bloom, o.Major = family.BlockSize, family.Bloom, job.Major
+	o.BlockSize, o.Bloom = family.BlockSize, family.Bloom
 	o.Table, o.Family, o.Region = r.table.Name.String(), string(family.Name), r.info.Name()
-	name, size, err := r.createFile(o.Family, func(out *storage.Writer) error {
-		w := hfile.NewWriter(out, o)
-		if check != nil {
-			for i, source := range from.Sources {
-				from.Sources[i] = checkedSource{source, check}
-			}
+	o.Format, err = hfile.ParseFormat(func(key string) (string, bool) {
+		if value, ok := r.table.Override(family, key); ok || r.host.Setting == nil {
+			return value, ok
 		}
-		if err := job.Run(from, w); err != nil {
+		return r.host.Setting(key)
+	}, stage)
+	if err != nil {
+		return nil, nil, err
+	}
+	name, size, err := r.createFile(o.Family, func(out *storage.Writer) (err error) {
+		w := hfile.NewWriter(out, o)
+		if rest, err = job.Run(from, w); err != nil {
 			return err
 		}
 		if w.Cells() == 0 {
 			return errNoCells
 		}
-		_, err := w.Finish()
+		_, err = w.Finish()
 		return err
 	})
 	if errors.Is(err, errNoCells) {
-		return nil, nil
+		return nil, rest, nil
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	f, err := r.openFile(cluster.Slice{File: name, Size: size, MaxSeq: o.MaxSeq})
 	if err != nil {
 		r.host.Catalog.Release([]string{name})
+		return nil, nil, err
 	}
-	return f, err
+	info := f.reader.Info()
+	f.Rows = []cluster.RowRange{{Start: slices.Clone(info.FirstRow), End: slices.Concat(info.LastRow, []byte{0})}}
+	return f, rest, nil
 }
 
-// A checkedSource asks before each block whether to go on.
-type checkedSource struct {
-	cell.Source
-	check func() error
-}
-
-func (s checkedSource) Next() (*cell.Run, error) {
-	if err := s.check(); err != nil {
-		return nil, err
-	}
-	return s.Source.Next()
-}
-
-// discard gives up files that will not be committed.
-func (r *Region) discard(files ...*file) {
+func slicesOf(files ...*file) (list []cluster.Slice) {
 	for _, f := range files {
 		if f != nil {
-			f.replaced.Store(true)
-			f.close()
+			list = append(list, f.Slice)
 		}
 	}
-}
-
-func slicesOf(f *file) []cluster.Slice {
-	if f == nil {
-		return nil
-	}
-	return []cluster.Slice{f.Slice}
+	return list
 }

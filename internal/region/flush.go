@@ -84,7 +84,7 @@ func (r *Region) flushFrozen() error {
 	edit := cluster.Edit{Clock: r.clock.last.Load()}
 	files := make([]*file, len(r.table.Families))
 	fail := func(err error) error {
-		r.discard(files...)
+		discard(files...)
 		return fmt.Errorf("flushing region %s: %w", r, err)
 	}
 	for i, s := range r.view.Load().stores {
@@ -97,10 +97,10 @@ func (r *Region) flushFrozen() error {
 			var source memstore.Iterator
 			source.Reset(s.frozen, options)
 			var err error
-			files[i], err = r.rewrite(
+			files[i], _, err = r.rewrite(
 				scan.Rewrite{Family: family, Now: now, ReadPoint: readPoint},
 				scan.Store{Sources: []cell.Source{&source}, FamilyMarkers: s.frozen.HasFamilyMarkers()},
-				hfile.WriterOptions{Tags: s.frozen.HasTags(), MaxSeq: g.lastSeq}, nil)
+				hfile.WriterOptions{Tags: s.frozen.HasTags(), MaxSeq: g.lastSeq}, hfile.Flush)
 			if err != nil {
 				return fail(err)
 			}

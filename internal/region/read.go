@@ -43,14 +43,17 @@ func (s *Session) Get(r *Region, q *scan.Query, page *scan.Page, ownSeq uint64) 
 		return err
 	}
 	r.reads.Add(1)
+	r.traffic.sample(q.Start)
 	return s.get(r, q, page, func() uint64 { return max(r.readPoint(), min(ownSeq, r.applied.Load())) })
 }
 
 func (s *Session) get(r *Region, q *scan.Query, page *scan.Page, readPoint func() uint64) error {
 	q.OneRow = true
-	if err := s.sources.open(r, q); err != nil {
+	v, err := r.acquire()
+	if err != nil {
 		return err
 	}
+	s.sources.open(r, v, q)
 	defer s.sources.close()
 	// Taken after the view, the read point is no older than any of its files, so no
 	// flush has dropped a version that it needs.
@@ -86,7 +89,12 @@ func (r *Region) OpenScanner(q *scan.Query) (*Scanner, error) {
 	if len(q.Start) > cell.MaxRowLen || len(q.Stop) > cell.MaxRowLen {
 		return nil, exception.DoNotRetry.New("a scan's bounds must have at most %d bytes", cell.MaxRowLen)
 	}
-	sc := &Scanner{region: r, query: q, readPoint: r.scanners.open(r)}
+	readPoint, err := r.scanners.open(r)
+	if err != nil {
+		return nil, err
+	}
+	r.traffic.sample(q.Start)
+	sc := &Scanner{region: r, query: q, readPoint: readPoint}
 	if err := sc.Open(q, r.scope(sc.readPoint)); err != nil {
 		sc.Close()
 		return nil, err
@@ -98,12 +106,16 @@ func (r *Region) OpenScanner(q *scan.Query) (*Scanner, error) {
 // scan, the scanner can only be closed.
 func (s *Session) Scan(sc *Scanner, page *scan.Page) error {
 	r := sc.region
-	if err := s.sources.open(r, sc.query); err != nil {
-		return err
+	v, err := r.acquire()
+	if err != nil {
+		if v = r.scanners.lastView(); v == nil {
+			return err
+		}
 	}
+	s.sources.open(r, v, sc.query)
 	defer s.sources.close()
 	s.sources.readPoint = sc.readPoint
-	err := s.fill(&sc.Scanner, page, true)
+	err = s.fill(&sc.Scanner, page, true)
 	r.reads.Add(uint64(len(page.Results)))
 	r.filteredReads.Add(uint64(page.Filtered))
 	return err
@@ -116,17 +128,22 @@ func (sc *Scanner) Close() { sc.region.scanners.close(sc.readPoint) }
 type readPoints struct {
 	mu    sync.Mutex
 	count map[uint64]int
+	// last is the view that a suspended region has left to the scanners that were open.
+	last *view
 }
 
-func (p *readPoints) open(r *Region) uint64 {
+func (p *readPoints) open(r *Region) (uint64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if r.view.Load() == nil {
+		return 0, r.notServing()
+	}
 	if p.count == nil {
 		p.count = map[uint64]int{}
 	}
 	point := r.readPoint()
 	p.count[point]++
-	return point
+	return point, nil
 }
 
 func (p *readPoints) close(point uint64) {
@@ -135,6 +152,20 @@ func (p *readPoints) close(point uint64) {
 	if p.count[point]--; p.count[point] == 0 {
 		delete(p.count, point)
 	}
+	if len(p.count) == 0 && p.last != nil {
+		p.last.unref()
+		p.last = nil
+	}
+}
+
+// lastView returns last, if any, for the caller to unref.
+func (p *readPoints) lastView() *view {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.last != nil {
+		p.last.refs.Add(1)
+	}
+	return p.last
 }
 
 // oldest returns a read point that no scanner, open now or later, is below.

@@ -15,7 +15,6 @@
 package region
 
 import (
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -45,6 +44,10 @@ type Host struct {
 	MaxCellSize, MaxRowSize int64
 	// TimestampSlop is how many milliseconds ahead a put may be stamped; 0 is no limit.
 	TimestampSlop int64
+	// Setting, unless nil, gives the keys of hbase-site.xml that shape files.
+	Setting func(key string) (string, bool)
+
+	handles handles
 }
 
 // Memory is the budget for memstores.
@@ -71,16 +74,19 @@ type Region struct {
 	// view is nil once the region is closed.
 	view atomic.Pointer[view]
 	// applied is the last sequence number that the memstores hold.
-	applied  atomic.Uint64
-	scanners readPoints
-	rows     rowLocks
-	clock    clock
-	nonces   nonces
+	applied   atomic.Uint64
+	scanners  readPoints
+	rows      rowLocks
+	clock     clock
+	nonces    nonces
+	traffic   traffic
+	graveyard graveyard
 
 	// writing orders writes, and the freezing of memstores among them.
 	writing sync.Mutex
-	closing atomic.Bool
-	active  generation
+	// stopping ends compactions. closing, set under all row locks, refuses writes.
+	stopping, closing atomic.Bool
+	active            generation
 	// frozen is being flushed, or its flush has failed.
 	frozen *generation
 
@@ -105,6 +111,12 @@ func Open(host *Host, a cluster.Assignment) (*Region, error) {
 		return nil, err
 	}
 	stores := make([]store, len(a.Table.Families))
+	// The view takes references of its own.
+	defer func() {
+		for _, s := range stores {
+			unrefAll(s.files)
+		}
+	}()
 	var seq uint64
 	for i, family := range a.Table.Families {
 		stored := a.Stores[string(family.Name)]
@@ -113,7 +125,6 @@ func Open(host *Host, a cluster.Assignment) (*Region, error) {
 		for _, slice := range stored.Slices {
 			f, err := r.openFile(slice)
 			if err != nil {
-				newView(stores).unref()
 				return nil, fmt.Errorf("region %s: %w", r, err)
 			}
 			stores[i].files, seq = append(stores[i].files, f), max(seq, slice.MaxSeq)
@@ -122,7 +133,6 @@ func Open(host *Host, a cluster.Assignment) (*Region, error) {
 	// A read point below the files' sequence numbers would hide cells that kept theirs.
 	host.Log.AdvanceTo(seq)
 	if err := host.Log.Wait(seq); err != nil {
-		newView(stores).unref()
 		return nil, err
 	}
 	r.applied.Store(seq)
@@ -165,37 +175,6 @@ const (
 	KeyTimestampSlop = "hbase.hregion.keyvalue.timestamp.slop.millisecs"
 )
 
-// Close flushes the region and stops serving it. After an error it is still served.
-func (r *Region) Close() error {
-	// Most is flushed while writes go on, so that they are refused only for the rest.
-	if err := r.Flush(); err != nil {
-		return err
-	}
-	r.writing.Lock()
-	r.closing.Store(true)
-	r.writing.Unlock()
-	if err := r.Flush(); err != nil && !errors.Is(err, exception.NotServingRegion) {
-		r.closing.Store(false)
-		return err
-	}
-	r.Abandon()
-	return nil
-}
-
-// Abandon stops serving the region without a flush. What it held stays in the log.
-func (r *Region) Abandon() {
-	r.closing.Store(true)
-	for _, lock := range [...]*sync.Mutex{&r.compacting, &r.flushing, &r.editing, &r.writing} {
-		lock.Lock()
-		defer lock.Unlock()
-	}
-	if v := r.view.Swap(nil); v != nil {
-		v.unref()
-		r.dropPending()
-		r.grow(-r.memstoreSize.Load())
-	}
-}
-
 func (r *Region) notServing() error {
 	return exception.NotServingRegion.New("region %s is not online", r)
 }
@@ -232,7 +211,7 @@ func (r *Region) Load() cluster.RegionLoad {
 		load.Stores = len(v.stores)
 		for i, s := range v.stores {
 			for _, f := range s.files {
-				load.Files, load.FileSize = load.Files+1, load.FileSize+f.Size
+				load.Files, load.FileSize = load.Files+1, load.FileSize+f.liveSize
 			}
 			if i == 0 || s.majorCompactedAt < load.OldestMajorCompactionAt {
 				load.OldestMajorCompactionAt = s.majorCompactedAt

@@ -17,7 +17,7 @@ type sources struct {
 	readPoint uint64
 
 	memstores pool[memstore.Iterator]
-	files     pool[hfile.Iterator]
+	files     pool[sliceSource]
 	list      []cell.Source
 	system    []cell.Source
 }
@@ -34,12 +34,11 @@ func (p *pool[T]) take() *T {
 	return p.items[p.used-1]
 }
 
-func (s *sources) open(r *Region, q *scan.Query) (err error) {
-	s.region, s.query = r, q
-	if s.view, err = r.acquire(); r.system != nil {
+// open takes over the caller's reference to the view.
+func (s *sources) open(r *Region, v *view, q *scan.Query) {
+	if s.region, s.view, s.query = r, v, q; r.system != nil {
 		s.system = r.system.Sources()
 	}
-	return err
 }
 
 func (s *sources) close() {
@@ -47,7 +46,7 @@ func (s *sources) close() {
 		it.Reset(nil, memstore.ReadOptions{})
 	}
 	for _, it := range s.files.items[:s.files.used] {
-		it.Reset(nil, hfile.ReadOptions{})
+		it.reset(nil, hfile.ReadOptions{})
 	}
 	s.view.unref()
 	s.memstores.used, s.files.used, s.region, s.view, s.query, s.system = 0, 0, nil, nil, nil, nil
@@ -77,7 +76,7 @@ func (s *sources) Store(index int, oldest int64) (scan.Store, error) {
 		out.Sources, out.FamilyMarkers = append(out.Sources, it), out.FamilyMarkers || m.HasFamilyMarkers()
 	}
 	for age, f := range slices.Backward(from.files) {
-		if f.reader.Info().MaxTime < oldest {
+		if f.reader.Info().MaxTime < oldest || row != nil && !f.holds(row) {
 			continue
 		}
 		// The oldest file most likely has the row, and its iterator asks the bloom
@@ -89,8 +88,7 @@ func (s *sources) Store(index int, oldest int64) (scan.Store, error) {
 				continue
 			}
 		}
-		it := s.files.take()
-		it.Reset(f.reader, hfile.ReadOptions{Cache: s.query.CacheBlocks && family.BlockCache, InMemory: family.InMemory, Row: row})
+		it := s.files.take().reset(f, hfile.ReadOptions{Cache: s.query.CacheBlocks && family.BlockCache, InMemory: family.InMemory, Row: row})
 		out.Sources, out.FamilyMarkers = append(out.Sources, it), out.FamilyMarkers || f.reader.Info().FamilyMarkers
 	}
 	s.list = out.Sources

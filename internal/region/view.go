@@ -1,12 +1,9 @@
 package region
 
 import (
-	"errors"
 	"slices"
 	"sync/atomic"
 
-	"github.com/minkedb/minke/hfile"
-	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/memstore"
 )
 
@@ -27,42 +24,12 @@ type store struct {
 	majorCompactedAt int64
 }
 
-// A file is an open slice. It is closed with the last view that lists it.
-type file struct {
-	cluster.Slice
-	reader  *hfile.Reader
-	catalog cluster.Catalog
-	refs    atomic.Int32
-	// replaced says that the catalog no longer lists it.
-	replaced atomic.Bool
-}
-
-func (r *Region) openFile(slice cluster.Slice) (*file, error) {
-	path := r.host.FS.PathJoin(r.host.Root, slice.File)
-	handle, err := r.host.FS.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	reader, err := hfile.Open(handle, slice.Size, path, r.host.Cache)
-	if err != nil {
-		return nil, errors.Join(err, handle.Close())
-	}
-	return &file{Slice: slice, reader: reader, catalog: r.host.Catalog}, nil
-}
-
-func (f *file) close() {
-	_ = f.reader.Close() // it was only read
-	if f.replaced.Load() {
-		f.catalog.Release([]string{f.File})
-	}
-}
-
 func newView(stores []store) *view {
 	v := &view{stores: stores}
 	v.refs.Store(1)
 	for _, s := range stores {
 		for _, f := range s.files {
-			f.refs.Add(1)
+			f.ref()
 		}
 	}
 	return v
@@ -74,9 +41,7 @@ func (v *view) unref() {
 	}
 	for _, s := range v.stores {
 		for _, f := range s.files {
-			if f.refs.Add(-1) == 0 {
-				f.close()
-			}
+			f.unref()
 		}
 	}
 }

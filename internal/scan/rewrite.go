@@ -1,6 +1,9 @@
 package scan
 
 import (
+	"bytes"
+	"errors"
+
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/schema"
 )
@@ -16,7 +19,18 @@ type Rewrite struct {
 	// then the least timestamp of their puts.
 	Major       bool
 	EarliestPut int64
+	// The rows are those from Start and before End. Empty bounds are open.
+	Start, End []byte
+	// Pace, unless nil, is told of the bytes read since its last call. An error from
+	// it ends the rewrite; ErrPause does so in good order, at the next row.
+	Pace func(bytes int64) error
 }
+
+// ErrPause, from Pace, asks for the rest of the rows to be left for later.
+var ErrPause = errors.New("paused")
+
+// paceBytes is about how much is read between calls of Pace.
+const paceBytes = 128 << 10
 
 // A Sink takes the cells that a Rewrite keeps, in order.
 type Sink interface {
@@ -25,40 +39,85 @@ type Sink interface {
 	AppendRows(run *cell.Run, from, to int) error
 }
 
-// Run gives sink the cells of the store that any read could still need.
-func (r Rewrite) Run(store Store, sink Sink) error {
-	var f family
-	f.init(rewritingPart, r.Family, r.Now, r.ReadPoint)
+// Run gives sink the cells of the store that any read could still need. If it was
+// paused it returns the first row that it has left.
+func (r Rewrite) Run(store Store, sink Sink) (rest []byte, err error) {
+	w := rewriter{Rewrite: r, sink: sink}
+	w.init(rewritingPart, r.Family, r.Now, r.ReadPoint)
 	if r.Major {
-		f.purpose, f.earliestPut = rewritingAll, r.EarliestPut
+		w.purpose, w.earliestPut = rewritingAll, r.EarliestPut
 	}
-	f.open(store)
-	f.jump(nil, true)
-	var row []byte
-	for next := f.peek(); next != nil && f.err == nil; next = f.peek() {
-		if f.keepsAll(f.waiting[0].run) {
-			if c, end := f.alone(); end > c.row {
-				if err := sink.AppendRows(c.run, c.row, end); err != nil {
-					return err
-				}
-				f.skipTo(c, end)
-				continue
-			}
+	w.open(store)
+	w.jump(r.Start, true)
+	for next := w.peek(); next != nil && w.err == nil; next = w.peek() {
+		if len(r.End) > 0 && bytes.Compare(next, r.End) >= 0 {
+			break
 		}
-		row = append(row[:0], next...)
-		f.enter(row)
-		for f.beginRow(); len(f.active) > 0; {
-			c, seq, verdict := f.judgeTop()
-			if seq <= r.ReadPoint && !r.Family.NewVersionBehavior {
-				seq = 0
-			}
-			if verdict.Includes() {
-				if err := sink.Append(c, seq); err != nil {
-					return err
-				}
-			}
-			f.follow(verdict)
+		if w.paused {
+			return bytes.Clone(next), nil
 		}
+		if !w.copyRows() {
+			w.current = append(w.current[:0], next...)
+			w.copyRow()
+		}
+		w.pace()
 	}
-	return f.err
+	return nil, w.err
+}
+
+type rewriter struct {
+	Rewrite
+	family
+	sink    Sink
+	current []byte
+	paused  bool
+}
+
+func (w *rewriter) fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+func (w *rewriter) pace() {
+	if w.Pace == nil || w.touched < paceBytes {
+		return
+	}
+	if err := w.Pace(w.touched); errors.Is(err, ErrPause) {
+		w.paused = true
+	} else {
+		w.fail(err)
+	}
+	w.touched = 0
+}
+
+// copyRows passes on the next rows as they are, if it can.
+func (w *rewriter) copyRows() bool {
+	if !w.keepsAll(w.waiting[0].run) {
+		return false
+	}
+	c, end := w.alone()
+	if len(w.End) > 0 {
+		end = rowsBefore(c, end, w.End, false)
+	}
+	if end <= c.row {
+		return false
+	}
+	w.fail(w.sink.AppendRows(c.run, c.row, end))
+	w.skipTo(c, end)
+	return true
+}
+
+func (w *rewriter) copyRow() {
+	w.enter(w.current)
+	for w.beginRow(); len(w.active) > 0 && w.err == nil; w.pace() {
+		c, seq, verdict := w.judgeTop()
+		if seq <= w.ReadPoint && !w.Family.NewVersionBehavior {
+			seq = 0
+		}
+		if verdict.Includes() {
+			w.fail(w.sink.Append(c, seq))
+		}
+		w.follow(verdict)
+	}
 }

@@ -1,6 +1,7 @@
 package standalone
 
 import (
+	"cmp"
 	"net"
 	"os"
 	"strings"
@@ -9,12 +10,14 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/minkedb/minke/compaction"
+	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/config"
 	"github.com/minkedb/minke/internal/memory"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/master"
 	"github.com/minkedb/minke/regionserver"
+	"github.com/minkedb/minke/split"
 )
 
 const (
@@ -57,16 +60,17 @@ func Configure(c *config.Config, dir string) (Options, error) {
 	}
 	o.ZooKeeperBind = c.String("hbase.zookeeper.property.clientPortAddress", o.Bind)
 	o.Host = c.String("hbase.master.hostname", hostFor(o.Bind))
-	o.Server = serverOptions(c, o.Memory)
+	var err error
+	o.Server, err = serverOptions(c, o.Memory)
 	o.Server.FS, o.Server.Root = vfs.Default, dir
 	refuseMissingFeatures(c)
-	return o, c.Err()
+	return o, cmp.Or(c.Err(), err)
 }
 
-func serverOptions(c *config.Config, memory int64) regionserver.Options {
+func serverOptions(c *config.Config, memory int64) (regionserver.Options, error) {
 	o := regionserver.Defaults(memory)
 	o.NoSync = !c.Bool("hbase.wal.hsync", true)
-	o.FlushSize = positive(c, "hbase.hregion.memstore.flush.size", o.FlushSize)
+	o.FlushSize = positive(c, split.KeyFlushSize, o.FlushSize)
 	o.FlushAge = c.Millis("hbase.regionserver.optionalcacheflushinterval", o.FlushAge)
 	o.MaxCellSize = c.Int64(region.KeyMaxCellSize, o.MaxCellSize)
 	o.MaxRowSize = c.Int64(region.KeyMaxRowSize, o.MaxRowSize)
@@ -74,14 +78,29 @@ func serverOptions(c *config.Config, memory int64) regionserver.Options {
 	o.MaxReply = positive(c, "hbase.server.scanner.max.result.size", o.MaxReply)
 	o.ScannerLease = time.Duration(positive(c, "hbase.client.scanner.timeout.period", o.ScannerLease.Milliseconds())) * time.Millisecond
 	o.Compacts = c.Bool("hbase.regionserver.compaction.enabled", o.Compacts)
-	p := o.Compaction
-	o.Compaction = compaction.Policy{
-		MinFiles: c.Int(compaction.KeyMinFiles, c.Int(compaction.KeyThreshold, p.MinFiles)),
-		MaxFiles: c.Int(compaction.KeyMaxFiles, p.MaxFiles),
-		Ratio:    c.Float(compaction.KeyRatio, p.Ratio), MinSize: c.Int64(compaction.KeyMinSize, p.MinSize),
-		BlockingFiles: c.Int(compaction.KeyBlockingFiles, p.BlockingFiles),
+	o.Compaction = compaction.DefaultPolicy(o.FlushSize).With(c.Float)
+	o.SlowestCompaction = float64(positive(c, "hbase.hstore.compaction.throughput.lower.bound", int64(o.SlowestCompaction)))
+	o.FastestCompaction = float64(positive(c, "hbase.hstore.compaction.throughput.higher.bound", int64(o.FastestCompaction)))
+	o.SlowestCompaction = min(o.SlowestCompaction, o.FastestCompaction)
+
+	o.Split = split.Defaults{Class: c.String(split.KeyClass, ""), MaxFileSize: c.Int64(split.KeyMaxFileSize, 0), FlushSize: o.FlushSize}
+	if _, err := split.PolicyFor(&schema.Table{}, o.Split); err != nil {
+		c.Reject(split.KeyClass, err.Error())
 	}
-	return o
+	// Read now, so that a bad value stops the start and not each flush.
+	settings := map[string]string{}
+	_, err := hfile.ParseFormat(func(key string) (string, bool) {
+		if strings.HasPrefix(key, "hbase.") && c.Has(key) {
+			settings[key] = c.String(key, "")
+		}
+		value, ok := settings[key]
+		return value, ok
+	}, hfile.Flush)
+	o.Setting = func(key string) (value string, ok bool) {
+		value, ok = settings[key]
+		return value, ok
+	}
+	return o, err
 }
 
 func port(c *config.Config, key string, fallback int) int {

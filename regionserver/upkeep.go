@@ -1,0 +1,243 @@
+package regionserver
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/minkedb/minke/compaction"
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/region"
+	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/split"
+)
+
+// A hosted is a region with what its upkeep needs.
+type hosted struct {
+	*region.Region
+	// policies follow the table's families.
+	policies []compaction.Policy
+	splits   split.Policy
+	// seed, from 0 to 1, spreads the regions' major compactions over the period.
+	seed float64
+
+	// compacting is under the compactor's lock.
+	compacting bool
+	// No compaction starts unasked before restUntil, which came of a rest so long.
+	rest, restUntil atomic.Int64
+
+	// These belong to upkeepLoop: the requests at its last look, and since when there have been many.
+	requests  uint64
+	busySince time.Time
+}
+
+func (s *Server) newHosted(r *region.Region) *hosted {
+	hash := r.Info().Hash()
+	h := &hosted{Region: r, seed: float64(binary.BigEndian.Uint32(hash[:])) / math.MaxUint32}
+	for _, family := range r.Table().Families {
+		h.policies = append(h.policies, s.options.Compaction.For(r.Table(), family))
+	}
+	var err error
+	if h.splits, err = split.PolicyFor(r.Table(), s.options.Split); err != nil {
+		s.options.Logger.Error("the region will not split by itself", "region", r, "error", err)
+	}
+	return h
+}
+
+func (h *hosted) restFor(d time.Duration) {
+	h.rest.Store(int64(d))
+	h.restUntil.Store(time.Now().Add(d).UnixNano())
+}
+
+// mayCompact reports whether compactions may start unasked.
+func (h *hosted) mayCompact() bool {
+	return h.Table().Compacts && time.Now().UnixNano() >= h.restUntil.Load()
+}
+
+// schedules keeps each table's windows parsed.
+type schedules struct {
+	mu      sync.Mutex
+	byTable map[schema.TableName]parsedSchedule
+}
+
+type parsedSchedule struct {
+	texts []string
+	compaction.Schedule
+}
+
+// moment returns what the region's windows say of the present.
+func (s *Server) moment(h *hosted) compaction.Moment {
+	table, now := h.Info().Table, time.UnixMilli(s.options.Now())
+	texts := s.options.Catalog.Windows(table)
+	s.schedules.mu.Lock()
+	defer s.schedules.mu.Unlock()
+	known := s.schedules.byTable[table]
+	if !slices.Equal(known.texts, texts) {
+		schedule, err := compaction.ParseSchedule(texts)
+		if err != nil {
+			s.options.Logger.Error("the table's windows are ignored", "table", table, "error", err)
+		}
+		known = parsedSchedule{texts, schedule}
+		s.schedules.byTable[table] = known
+	}
+	return known.At(now)
+}
+
+const upkeepPeriod = time.Second
+
+// upkeepLoop starts the work that comes due with time or traffic.
+func (s *Server) upkeepLoop(ctx context.Context) {
+	tick := time.NewTicker(upkeepPeriod)
+	defer tick.Stop()
+	for last := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-tick.C:
+			for _, h := range s.all() {
+				h.ForgetOldNonces()
+				s.review(h)
+				s.splitByLoad(h, now, now.Sub(last))
+				s.purge(h)
+			}
+			s.startDueMajor(nil)
+			last = now
+		}
+	}
+}
+
+// review starts the minor compactions, or the split, that a region's files call for.
+func (s *Server) review(h *hosted) {
+	size := split.Size{TableRegions: s.routes.count(h.Info().Table)}
+	when := s.moment(h)
+	for family, policy := range h.policies {
+		store := h.Store(family)
+		size.Total, size.LargestStore = size.Total+store.Size(), max(size.LargestStore, store.Size())
+		if pick, expired := policy.Minor(store, when), store.Expired(); (pick.From < pick.To || expired.From < expired.To) &&
+			h.mayCompact() && !justFlushed(store, policy) {
+			s.queue(&job{hosted: h, family: family, kind: minor})
+		}
+	}
+	if !h.splits.ShouldSplit(size) {
+		return
+	}
+	if row, err := h.Midpoint(); err == nil {
+		s.proposeSplit(h, row)
+	} else if unlessClosed(err) != nil {
+		s.options.Logger.Error("cannot find where to split", "region", h, "error", err)
+	}
+}
+
+// justFlushed reports that a minor compaction had better wait for the next look.
+// People often flush in order to ask for a major one, which would do its work again.
+func justFlushed(s compaction.Store, policy compaction.Policy) bool {
+	const moment = 200 * time.Millisecond
+	return len(s.Files) < 2*policy.MinFiles && time.Since(time.UnixMilli(s.Files[len(s.Files)-1].Created)).Abs() < moment
+}
+
+// queue adds a job that nobody asked for, unless its store has one under way.
+func (s *Server) queue(j *job) {
+	if len(s.compactor.matching(func(other *job) bool { return other.hosted == j.hosted && other.family == j.family })) == 0 {
+		_ = s.compactor.add(j) // refused only while compactions are switched off
+	}
+}
+
+// startDueMajor queues the due major compaction that frees most, unless one other
+// than that of a region which has just finished is under way.
+func (s *Server) startDueMajor(finished *hosted) {
+	if len(s.compactor.matching(func(j *job) bool { return j.kind.isMajor() && j.hosted != finished })) > 0 {
+		return
+	}
+	var best *job
+	var most int64
+	for _, h := range s.all() {
+		if h == finished || !h.mayCompact() {
+			continue
+		}
+		when := s.moment(h)
+		for family, policy := range h.policies {
+			if store := h.Store(family); store.Reclaimable() > most && policy.MajorDue(store, when, h.seed) {
+				best, most = &job{hosted: h, family: family, kind: dueMajor}, store.Reclaimable()
+			}
+		}
+	}
+	if best != nil {
+		s.queue(best)
+	}
+}
+
+// purge rewrites the rows in which scans keep meeting tombstones. Little is left
+// of such rows, so it is a small rewrite and does not wait for a window.
+func (s *Server) purge(h *hosted) {
+	if !h.mayCompact() {
+		return
+	}
+	rows, ok := h.TakeGraveyard()
+	if !ok {
+		return
+	}
+	if err := h.Flush(); err != nil {
+		return // the flusher reports it
+	}
+	for family, f := range h.Table().Families {
+		if f.KeepDeleted != schema.KeepDeletedAlways {
+			_ = s.compactor.add(&job{hosted: h, family: family, kind: purge, rows: rows}) // as in queue
+		}
+	}
+}
+
+func (s *Server) splitByLoad(h *hosted, now time.Time, elapsed time.Duration) {
+	if h.splits.LoadRequests == 0 {
+		return
+	}
+	load, samples := h.Load(), h.SampledRows()
+	requests := load.Reads + load.Writes
+	rate := float64(requests-h.requests) / elapsed.Seconds()
+	if h.requests = requests; rate < h.splits.LoadRequests || h.busySince.IsZero() {
+		h.busySince = now
+	} else if now.Sub(h.busySince) >= h.splits.LoadFor {
+		s.proposeSplit(h, split.Median(samples))
+	}
+}
+
+func (s *Server) proposeSplit(h *hosted, row []byte) {
+	if row = h.cutAt(row); row != nil {
+		s.options.Catalog.ProposeSplit(h.Info().Encoded(), row)
+	}
+}
+
+// cutAt returns where the policy cuts the region if asked to at row, or nil.
+func (h *hosted) cutAt(row []byte) []byte {
+	if row = h.splits.Restrict(row); !h.Info().Contains(row) || bytes.Equal(row, h.Info().Start) {
+		return nil
+	}
+	return row
+}
+
+// SplitPoint implements cluster.Server.
+func (s *Server) SplitPoint(name string, wanted []byte) (row []byte, err error) {
+	h, err := s.findHosted(name)
+	if err != nil {
+		return nil, err
+	}
+	if row = wanted; row == nil {
+		if err = s.flush(h); err == nil {
+			row, err = h.Midpoint()
+		}
+	}
+	return h.cutAt(row), err
+}
+
+// SizeBetween implements cluster.Server.
+func (s *Server) SizeBetween(name string, rows cluster.RowRange) (int64, error) {
+	h, err := s.findHosted(name)
+	if err != nil {
+		return 0, err
+	}
+	return h.SizeBetween(rows)
+}
