@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -31,13 +30,17 @@ type Family struct {
 	Attributes, Configuration map[string]string
 }
 
-// A Region is a range of a table's rows: from Start, and before End. An empty one is open.
-type Region struct {
-	// Name is its row in hbase:meta.
-	Name       []byte
-	Start, End []byte
-	// Server is the host:port that holds it or held it last, or empty.
-	Server string
+func (table Table) message() *pb.TableSchema {
+	t := &schema.Table{
+		Name:       schema.ParseTableName(table.Name),
+		Descriptor: schema.Descriptor{Attributes: table.Attributes, Configuration: table.Configuration},
+	}
+	for _, f := range table.Families {
+		t.Families = append(t.Families, &schema.Family{
+			Name: []byte(f.Name), Descriptor: schema.Descriptor{Attributes: f.Attributes, Configuration: f.Configuration},
+		})
+	}
+	return pb.FromTable(t)
 }
 
 // CreateTable makes a table, with a region starting at each split key as well as the first.
@@ -48,17 +51,25 @@ func (c *Client) CreateTable(ctx context.Context, table Table, splits ...[]byte)
 			return fmt.Errorf("the split key '%s' is empty or given twice", cell.Escape(key))
 		}
 	}
-	t := &schema.Table{
-		Name:       schema.ParseTableName(table.Name),
-		Descriptor: schema.Descriptor{Attributes: table.Attributes, Configuration: table.Configuration},
-	}
-	for _, f := range table.Families {
-		t.Families = append(t.Families, &schema.Family{
-			Name: []byte(f.Name), Descriptor: schema.Descriptor{Attributes: f.Attributes, Configuration: f.Configuration},
-		})
-	}
-	request := &pb.CreateTableRequest{TableSchema: pb.FromTable(t), SplitKeys: splits, NonceGroup: &c.nonceGroup, Nonce: new(newNonce())}
+	request := &pb.CreateTableRequest{TableSchema: table.message(), SplitKeys: splits, NonceGroup: &c.nonceGroup, Nonce: new(newNonce())}
 	return c.runProcedure(ctx, "CreateTable", request, &pb.CreateTableResponse{})
+}
+
+// AlterTable replaces a table's settings and families, as DescribeTable gave them, in one
+// step. A family that is left out is removed with its data.
+func (c *Client) AlterTable(ctx context.Context, table Table) error {
+	request := &pb.ModifyTableRequest{
+		TableName: tableName(table.Name), TableSchema: table.message(), NonceGroup: &c.nonceGroup, Nonce: new(newNonce()),
+	}
+	return c.runProcedure(ctx, "ModifyTable", request, &pb.ModifyTableResponse{})
+}
+
+// TruncateTable empties a disabled table and enables it. Without keepSplits it is left with one region.
+func (c *Client) TruncateTable(ctx context.Context, table string, keepSplits bool) error {
+	request := &pb.TruncateTableRequest{
+		TableName: tableName(table), PreserveSplits: &keepSplits, NonceGroup: &c.nonceGroup, Nonce: new(newNonce()),
+	}
+	return c.runProcedure(ctx, "truncateTable", request, &pb.TruncateTableResponse{})
 }
 
 // DisableTable stops serving a table.
@@ -119,40 +130,14 @@ func (c *Client) DescribeTable(ctx context.Context, table string) (Table, error)
 	return t, nil
 }
 
-// Regions returns a table's regions, in order.
-func (c *Client) Regions(ctx context.Context, table string) (regions []Region, err error) {
-	name := schema.ParseTableName(table)
-	if name == schema.MetaTable {
-		err := c.onRow(ctx, table, nil, func(l *location) error { regions = []Region{l.public()}; return nil })
-		return regions, err
-	}
-	scan := Scan{
-		Start: []byte(name.String() + ",,"), Stop: metaKey(name, position{before: true}),
-		Query: Query{Columns: []Column{{Family: []byte("info")}}},
-	}
-	for row, scanErr := range c.Scan(ctx, schema.MetaTable.String(), scan) {
-		l, err := parseLocation(row)
-		if err = errors.Join(scanErr, err); err != nil {
-			return nil, err
-		}
-		if l != nil {
-			regions = append(regions, l.public())
-		}
-	}
-	if len(regions) == 0 {
-		return nil, tableNotFound(name)
-	}
-	return regions, nil
-}
-
-func (l *location) public() Region {
-	return Region{slices.Clone(l.specifier.Value), l.Start, l.End, l.server}
-}
-
 func tableName(table string) *pb.TableName { return pb.FromTableName(schema.ParseTableName(table)) }
 
-// callMaster calls the active master, with retries.
+// callMaster calls the active master's MasterService, with retries.
 func (c *Client) callMaster(ctx context.Context, method string, request, response proto.Message) error {
+	return c.callMasterService(ctx, rpcclient.MasterService, method, request, response)
+}
+
+func (c *Client) callMasterService(ctx context.Context, service, method string, request, response proto.Message) error {
 	c.mu.Lock()
 	address := c.master
 	c.mu.Unlock()
@@ -162,7 +147,7 @@ func (c *Client) callMaster(ctx context.Context, method string, request, respons
 				return err
 			}
 		}
-		if _, err = c.call(ctx, endpoint{address, rpcclient.MasterService}, method, request, response, nil); retryable(err) {
+		if _, err = c.call(ctx, endpoint{address, service}, method, request, response, nil); retryable(err) {
 			address = ""
 		}
 		return err
@@ -171,6 +156,14 @@ func (c *Client) callMaster(ctx context.Context, method string, request, respons
 	c.master = address
 	c.mu.Unlock()
 	return err
+}
+
+// callServer calls a region server's AdminService, with retries.
+func (c *Client) callServer(ctx context.Context, address, method string, request, response proto.Message) error {
+	return c.retry(ctx, func() error {
+		_, err := c.call(ctx, endpoint{address, rpcclient.AdminService}, method, request, response, nil)
+		return err
+	})
 }
 
 type procedureResponse interface {

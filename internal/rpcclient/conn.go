@@ -31,6 +31,8 @@ const (
 	MasterService   = "MasterService"
 	AdminService    = "AdminService"
 	RegistryService = "ClientMetaService"
+	// MinkeService holds the master's calls that HBase does not have.
+	MinkeService = "MinkeService"
 )
 
 // Options say what a connection's header holds.

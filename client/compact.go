@@ -1,0 +1,209 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/rpcclient"
+)
+
+// A Compaction says how to compact a table.
+type Compaction struct {
+	// Major rewrites all files. Otherwise the servers merge what their policy picks, which may be nothing.
+	Major bool
+	// Family, unless empty, is the only family to compact.
+	Family string
+}
+
+// ErrNotCompacted is returned when the servers have stopped short of a major compaction.
+var ErrNotCompacted = errors.New("the compaction was cancelled, is switched off or has failed; see the server's log")
+
+// idleLimit is how long a table may go without a compaction before those still missing count as
+// dropped. HBase does not report one that is only queued.
+const idleLimit = 2 * time.Second
+
+// StartCompaction asks for a compaction of each of a table's regions, and does not wait for it.
+func (c *Client) StartCompaction(ctx context.Context, table string, how Compaction) error {
+	_, err := c.newCompactionWatch(table, how).ask(ctx)
+	return err
+}
+
+// Compact compacts a table and waits for the end, following regions through splits and merges.
+// Ending the context ends only the wait. Servers tell when a region was last compacted but not a
+// family, so ErrNotCompacted is only noticed in a major compaction of all families.
+func (c *Client) Compact(ctx context.Context, table string, how Compaction, progress Progress) error {
+	w := c.newCompactionWatch(table, how)
+	if _, err := w.ask(ctx); err != nil {
+		return err
+	}
+	lastBusy := time.Now()
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+		loads, err := w.ask(ctx)
+		if err != nil {
+			return err
+		}
+		missing, done := 0, 0.0
+		for _, load := range loads {
+			busy, err := w.check(ctx, load)
+			if err != nil {
+				return err
+			}
+			if busy {
+				lastBusy = time.Now()
+			}
+			if w.done[load.Encoded] {
+				done++
+				continue
+			}
+			if missing++; load.Compacted < load.Compacting {
+				done += float64(load.Compacted) / float64(load.Compacting)
+			}
+		}
+		progress.report(done, len(loads))
+		if missing == 0 {
+			return nil
+		}
+		if time.Since(lastBusy) > idleLimit {
+			return fmt.Errorf("%d of the %d regions of table %s were not compacted: %w", missing, len(loads), table, ErrNotCompacted)
+		}
+	}
+}
+
+// A compactionWatch follows the compaction of a table's regions, by their encoded names.
+type compactionWatch struct {
+	client *Client
+	table  string
+	how    Compaction
+	// asked holds each region's figures from before it was asked.
+	asked map[string]RegionLoad
+	done  map[string]bool
+}
+
+func (c *Client) newCompactionWatch(table string, how Compaction) *compactionWatch {
+	return &compactionWatch{c, table, how, map[string]RegionLoad{}, map[string]bool{}}
+}
+
+// ask asks each region that has not been asked yet, and returns the table's regions.
+func (w *compactionWatch) ask(ctx context.Context) ([]RegionLoad, error) {
+	loads, err := w.client.RegionLoads(ctx, w.table)
+	if err != nil {
+		return nil, err
+	}
+	for _, load := range loads {
+		if _, ok := w.asked[load.Encoded]; ok {
+			continue
+		}
+		request := &pb.CompactRegionRequest{Region: load.specifier(), Major: &w.how.Major}
+		if w.how.Family != "" {
+			request.Family = []byte(w.how.Family)
+		}
+		err := w.client.callRegion(ctx, load.Region, "CompactRegion", request, &pb.CompactRegionResponse{})
+		if errors.Is(err, ErrRegionGone) {
+			return w.ask(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		w.asked[load.Encoded] = load
+	}
+	return loads, nil
+}
+
+// check marks a region that is done, and reports whether it is still being worked on.
+func (w *compactionWatch) check(ctx context.Context, load RegionLoad) (busy bool, err error) {
+	if w.done[load.Encoded] {
+		return false, nil
+	}
+	var info pb.GetRegionInfoResponse
+	request := &pb.GetRegionInfoRequest{Region: load.specifier(), CompactionState: new(true)}
+	if err = w.client.callRegion(ctx, load.Region, "GetRegionInfo", request, &info); errors.Is(err, ErrRegionGone) {
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	if state := info.GetCompactionState(); state != pb.GetRegionInfoResponse_NONE && (!w.how.Major || state != pb.GetRegionInfoResponse_MINOR) {
+		return true, nil
+	}
+	before := w.asked[load.Encoded]
+	rewritten := before.Online && before.Files == 0 || load.Online && (load.Files == 0 || !load.MajorCompactedAt.Equal(before.MajorCompactedAt))
+	w.done[load.Encoded] = rewritten || !w.how.Major || w.how.Family != ""
+	return info.GetCompactionState() != pb.GetRegionInfoResponse_NONE, nil
+}
+
+// CancelCompactions cancels the queued and running compactions of a table, or of all if
+// table is empty, and returns how many there were. HBase does not have this call.
+func (c *Client) CancelCompactions(ctx context.Context, table string) (cancelled int, err error) {
+	request := &pb.CancelCompactionsRequest{Table: optionalTableName(table)}
+	if table != "" {
+		// A region server cannot tell a mistyped table from one that lies elsewhere.
+		if _, err := c.DescribeTable(ctx, table); err != nil {
+			return 0, err
+		}
+	}
+	err = c.eachServer(ctx, func(address string) error {
+		var response pb.CancelCompactionsResponse
+		err := c.callServer(ctx, address, "CancelCompactions", request, &response)
+		cancelled += int(response.GetCancelled())
+		return err
+	})
+	return cancelled, err
+}
+
+// SwitchCompactions switches compaction on or off on every live region server, until that
+// restarts. It returns each one's former position, by address.
+func (c *Client) SwitchCompactions(ctx context.Context, on bool) (wasOn map[string]bool, err error) {
+	wasOn = map[string]bool{}
+	err = c.eachServer(ctx, func(address string) error {
+		var response pb.CompactionSwitchResponse
+		if err := c.callServer(ctx, address, "CompactionSwitch", &pb.CompactionSwitchRequest{Enabled: &on}, &response); err != nil {
+			return err
+		}
+		wasOn[address] = response.GetPrevState()
+		return nil
+	})
+	return wasOn, err
+}
+
+// A WindowSet is the compaction windows of a table, or of the cluster if Table is empty.
+// A table's own take the place of the cluster's. compaction.ParseSchedule reads them.
+type WindowSet struct {
+	Table   string
+	Windows []string
+}
+
+// SetWindows replaces the compaction windows of a table, or of the cluster if table is
+// empty. A window is such as "Sat,Sun 01:00-05:00 Europe/Berlin", and none clear them.
+// HBase does not have this call.
+func (c *Client) SetWindows(ctx context.Context, table string, windows ...string) error {
+	request := &pb.SetWindowsRequest{Table: optionalTableName(table), Windows: windows}
+	return c.callMasterService(ctx, rpcclient.MinkeService, "SetWindows", request, &pb.SetWindowsResponse{})
+}
+
+// Windows returns the cluster's windows, if it has any, and then those of the tables that have their own.
+func (c *Client) Windows(ctx context.Context) ([]WindowSet, error) {
+	var response pb.GetWindowsResponse
+	if err := c.callMasterService(ctx, rpcclient.MinkeService, "GetWindows", &pb.GetWindowsRequest{}, &response); err != nil {
+		return nil, err
+	}
+	sets := make([]WindowSet, len(response.Sets))
+	for i, set := range response.Sets {
+		if sets[i].Windows = set.Windows; set.Table != nil {
+			sets[i].Table = set.Table.Schema().String()
+		}
+	}
+	return sets, nil
+}
+
+func optionalTableName(table string) *pb.TableName {
+	if table == "" {
+		return nil
+	}
+	return tableName(table)
+}

@@ -1,0 +1,107 @@
+package client
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/minkedb/minke/internal/pb"
+)
+
+// A Status is the state of a cluster. Servers are given as host:port.
+type Status struct {
+	Version, ClusterID string
+	Master             string
+	BackupMasters      []string
+	// Servers are the live region servers, sorted by address.
+	Servers     []ServerStatus
+	DeadServers []string
+	// InTransition are the regions that are being opened or closed. Their Server is not given.
+	InTransition                   []Region
+	SplitsOn, MergesOn, BalancerOn bool
+}
+
+// A ServerStatus sums up a region server and its regions. Sizes are whole MiB.
+type ServerStatus struct {
+	Address                   string
+	Regions, Files, FileMB    int
+	UsedMemoryMB, MaxMemoryMB int
+	Requests                  uint64
+	// Compacting counts the regions that have a compaction under way.
+	Compacting int
+}
+
+// Status returns the state of the cluster.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	m, err := c.clusterStatus(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	s := Status{
+		Version: m.GetHbaseVersion().GetVersion(), ClusterID: m.GetClusterId().GetClusterId(), Master: serverAddress(m.GetMaster()),
+		BackupMasters: serverAddresses(m.GetBackupMasters()), DeadServers: serverAddresses(m.GetDeadServers()), BalancerOn: m.GetBalancerOn(),
+	}
+	for _, live := range m.GetLiveServers() {
+		s.Servers = append(s.Servers, serverStatus(live))
+	}
+	slices.SortFunc(s.Servers, func(a, b ServerStatus) int { return strings.Compare(a.Address, b.Address) })
+	for _, t := range m.GetRegionsInTransition() {
+		s.InTransition = append(s.InTransition, publicRegion(t.GetRegionState().GetRegionInfo().Schema(), ""))
+	}
+	if s.SplitsOn, err = c.getSwitch(ctx, pb.MasterSwitchType_SPLIT); err != nil {
+		return Status{}, err
+	}
+	s.MergesOn, err = c.getSwitch(ctx, pb.MasterSwitchType_MERGE)
+	return s, err
+}
+
+func serverStatus(live *pb.LiveServerInfo) ServerStatus {
+	load := live.GetServerLoad()
+	s := ServerStatus{
+		Address: serverAddress(live.Server), Regions: len(load.GetRegionLoads()), Requests: load.GetTotalNumberOfRequests(),
+		UsedMemoryMB: int(load.GetUsedHeap_MB()), MaxMemoryMB: int(load.GetMaxHeap_MB()),
+	}
+	for _, r := range load.GetRegionLoads() {
+		s.Files += int(r.GetStorefiles())
+		s.FileMB += int(r.GetStorefileSize_MB())
+		if r.GetCurrentCompacted_KVs() < r.GetTotalCompacting_KVs() {
+			s.Compacting++
+		}
+	}
+	return s
+}
+
+func (c *Client) clusterStatus(ctx context.Context, parts ...pb.Option) (*pb.ClusterStatus, error) {
+	var response pb.GetClusterStatusResponse
+	err := c.callMaster(ctx, "GetClusterStatus", &pb.GetClusterStatusRequest{Options: parts}, &response)
+	return response.ClusterStatus, err
+}
+
+// eachServer visits the live region servers until one visit fails.
+func (c *Client) eachServer(ctx context.Context, visit func(address string) error) error {
+	status, err := c.clusterStatus(ctx, pb.Option_SERVERS_NAME)
+	if err != nil {
+		return err
+	}
+	for _, address := range serverAddresses(status.GetServersName()) {
+		if err := visit(address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func serverAddress(name *pb.ServerName) string {
+	return net.JoinHostPort(name.GetHostName(), strconv.Itoa(int(name.GetPort())))
+}
+
+func serverAddresses(names []*pb.ServerName) []string {
+	addresses := make([]string, len(names))
+	for i, name := range names {
+		addresses[i] = serverAddress(name)
+	}
+	slices.Sort(addresses)
+	return addresses
+}
