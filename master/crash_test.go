@@ -25,6 +25,28 @@ type model map[schema.TableName]tableModel
 type tableModel struct {
 	enabled, hasG bool
 	f, g          []uint64
+	// cuts has a bit for each row at which a region starts, apart from the first.
+	cuts uint
+}
+
+func cutsOf(regions []schema.Region) (cuts uint) {
+	for _, r := range regions[1:] {
+		cuts |= 1 << r.Start[0]
+	}
+	return cuts
+}
+
+func (t tableModel) without(gap cluster.RowRange) tableModel {
+	keep := func(writes []uint64) (kept []uint64) {
+		for _, n := range writes {
+			if !holds([]cluster.RowRange{gap}, n) {
+				kept = append(kept, n)
+			}
+		}
+		return kept
+	}
+	t.f, t.g = keep(t.f), keep(t.g)
+	return t
 }
 
 // observe reads the model back from a world that has just started.
@@ -34,7 +56,7 @@ func observe(w *world) model {
 	for t := range state.Tables("") {
 		name := t.Schema.Name
 		require.False(w.t, mustClose(t), "table %s is unfinished", name)
-		found[name] = tableModel{t.State == catalog.Enabled, len(t.Schema.Families) == 2, w.stored(name, "f"), w.stored(name, "g")}
+		found[name] = tableModel{t.State == catalog.Enabled, len(t.Schema.Families) == 2, w.stored(name, "f"), w.stored(name, "g"), cutsOf(w.Regions(name))}
 		for _, r := range state.RegionsOf(name) {
 			listed = append(listed, r.Files()...)
 			require.Equal(w.t, w.server.name.Address(), r.Server.Address())
@@ -45,6 +67,8 @@ func observe(w *world) model {
 	}
 	require.Len(w.t, w.server.Load().Regions, open)
 	require.NoError(w.t, w.Tidy())
+	slices.Sort(listed)
+	listed = slices.Compact(listed)
 	// A temporary file that a cut left behind is not a data file.
 	require.ElementsMatch(w.t, listed, slices.DeleteFunc(w.files(cluster.DataDir), func(file string) bool { return strings.HasSuffix(file, ".tmp") }))
 	logs, err := list(w.options.FS, w.path(cluster.LogsDir))
@@ -53,14 +77,55 @@ func observe(w *world) model {
 	return found
 }
 
-// plan picks a legal operation, and returns it with the model after it.
-func plan(w *world, before model, random *rand.Rand, n uint64) (after model, run func() error) {
+// plan picks a legal operation, and returns it with the models that it may pass
+// through, of which the last is its result.
+func plan(w *world, before model, random *rand.Rand, n uint64) (stages []model, run func() error) {
 	name := schema.ParseTableName(fmt.Sprint("t", random.IntN(2)))
+	t, exists := before[name]
+	if !exists || random.IntN(4) > 0 {
+		after, run := planOther(w, before, name, random, n)
+		return []model{before, after}, run
+	}
+	regions, row, tables := w.Regions(name), random.Uint64N(rows), []tableModel{t}
+	switch roll := random.IntN(4); {
+	case t.enabled && roll < 2 && row > 0 && t.cuts&(1<<row) == 0:
+		t.cuts |= 1 << row
+		tables, run = append(tables, t), func() error { return w.SplitRegion(w.served(name, row).Region.Encoded(), rowOf(row)) }
+	case t.enabled && roll < 3 && len(regions) > 1:
+		first := random.IntN(len(regions) - 1)
+		merged := regions[first : first+2+random.IntN(len(regions)-first-1)]
+		t.cuts &^= cutsOf(merged)
+		tables, run = append(tables, t), func() error { return w.MergeRegions(namesOfRegions(merged), false) }
+	default:
+		gap := cluster.RowRange{Start: rowOf(row), End: []byte{byte(row + 1 + random.Uint64N(3))}}
+		for _, r := range regions {
+			for _, t := range tables {
+				tables = append(tables, t.without(gap.Intersect(cluster.RowsOf(r))))
+			}
+		}
+		run = func() error { return w.DropRange(name, gap.Start, gap.End) }
+	}
+	for _, t := range tables {
+		stage := maps.Clone(before)
+		stage[name], stages = t, append(stages, stage)
+	}
+	return stages, run
+}
+
+func namesOfRegions(regions []schema.Region) (names []string) {
+	for _, r := range regions {
+		names = append(names, r.Encoded())
+	}
+	return names
+}
+
+// planOther is plan for operations that keep a table's regions or replace them all.
+func planOther(w *world, before model, name schema.TableName, random *rand.Rand, n uint64) (after model, run func() error) {
 	t, exists := before[name]
 	after = maps.Clone(before)
 	switch roll := random.IntN(16); {
 	case !exists:
-		t, run = tableModel{enabled: true, hasG: true}, func() error { return w.CreateTable(newTable(name.String(), "f", "g"), [][]byte{{1}}) }
+		t, run = tableModel{enabled: true, hasG: true, cuts: 1 << 1}, func() error { return w.CreateTable(newTable(name.String(), "f", "g"), [][]byte{{1}}) }
 	case roll == 0 && t.hasG:
 		t.hasG, t.g, run = false, nil, func() error { return w.DeleteFamily(name, []byte("g")) }
 	case roll <= 1 && !t.hasG:
@@ -69,7 +134,10 @@ func plan(w *world, before model, random *rand.Rand, n uint64) (after model, run
 		delete(after, name)
 		return after, func() error { return w.DeleteTable(name) }
 	case !t.enabled && roll < 6:
-		t, run = tableModel{enabled: true, hasG: t.hasG}, func() error { return w.TruncateTable(name, roll == 4) }
+		if roll != 4 {
+			t.cuts = 0
+		}
+		t, run = tableModel{enabled: true, hasG: t.hasG, cuts: t.cuts}, func() error { return w.TruncateTable(name, roll == 4) }
 	case !t.enabled:
 		t.enabled, run = true, func() error { return w.EnableTable(name) }
 	case roll < 4:
@@ -96,8 +164,9 @@ func plan(w *world, before model, random *rand.Rand, n uint64) (after model, run
 }
 
 // Power is cut before a random operation of the disk: in a first start, a recovery,
-// a table operation, a sweep or a stop. The next start must find the model from
-// just before or just after the request that was running.
+// a table operation, a split, a merge, a range drop, a sweep or a stop. The next start
+// must find the model from just before or just after the request that was running, or
+// for a range drop one in which each region is before or after.
 func TestPowerCuts(t *testing.T) {
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
@@ -128,12 +197,12 @@ func TestPowerCuts(t *testing.T) {
 				})))
 				now := observe(w)
 				require.Contains(t, possible, now)
-				for i := 0; i < 30 && countdown.Load() > 0; i++ {
+				for i := 0; i < 50 && countdown.Load() > 0; i++ {
 					writes++
-					after, run := plan(w, now, random, writes)
-					promise(now, after)
+					stages, run := plan(w, now, random, writes)
+					promise(stages...)
 					require.NoError(t, run())
-					now = after
+					now = stages[len(stages)-1]
 					promise(now)
 				}
 				w.shutDown()

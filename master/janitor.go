@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -33,11 +34,12 @@ type janitor struct {
 	working sync.Mutex
 
 	mu sync.Mutex
-	// held has the files that are off the lists, but that a region may still be
+	// held has the files that regions have taken off their lists, but may still be
 	// reading. Like the catalog, it goes by their base names.
-	held     map[string]holder
-	released []string
-	tables   map[schema.TableName]bool
+	held map[string][]holder
+	// offered are to go unless they are listed or held.
+	offered []string
+	tables  map[schema.TableName]bool
 }
 
 type holder struct {
@@ -51,20 +53,29 @@ func (h holder) lives(state *catalog.State) bool {
 }
 
 func newJanitor(m *Master) *janitor {
-	return &janitor{m: m, wake: make(chan struct{}, 1), held: map[string]holder{}, tables: map[schema.TableName]bool{}}
+	return &janitor{m: m, wake: make(chan struct{}, 1), held: map[string][]holder{}, tables: map[schema.TableName]bool{}}
 }
 
 func (j *janitor) hold(files []string, region string, epoch uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, file := range files {
-		j.held[path.Base(file)] = holder{region, epoch}
+		name := path.Base(file)
+		j.held[name] = append(j.held[name], holder{region, epoch})
 	}
 }
 
 func (j *janitor) release(files []string) {
-	j.order(func() { j.released = append(j.released, files...) })
+	j.mu.Lock()
+	for _, file := range files {
+		delete(j.held, path.Base(file))
+	}
+	j.mu.Unlock()
+	j.offer(files)
 }
+
+// offer takes files that nobody will commit, and that may have lost their last listing.
+func (j *janitor) offer(files []string) { j.order(func() { j.offered = append(j.offered, files...) }) }
 
 func (j *janitor) sweepSoon(table schema.TableName) { j.order(func() { j.tables[table] = true }) }
 
@@ -105,14 +116,14 @@ func (j *janitor) followOrders() error {
 	j.working.Lock()
 	defer j.working.Unlock()
 	j.mu.Lock()
-	released, tables := j.released, j.tables
-	j.released, j.tables = nil, map[schema.TableName]bool{}
+	offered, tables := j.offered, j.tables
+	j.offered, j.tables = nil, map[schema.TableName]bool{}
 	j.mu.Unlock()
-	err := j.discard(released, func(*catalog.State, string, holder) bool { return false })
+	err := j.discard(offered, func(state *catalog.State, file string, _ holder) bool { return j.isHeld(state, file) })
 	if err != nil {
 		// A sweep would take them for files in use until their epoch ends.
 		j.mu.Lock()
-		j.released = append(j.released, released...)
+		j.offered = append(j.offered, offered...)
 		j.mu.Unlock()
 	}
 	for table := range tables {
@@ -176,9 +187,13 @@ func (j *janitor) sweep(table schema.TableName) error {
 
 // inUse reports whether a file that is not listed may yet be committed, or be read.
 func (j *janitor) inUse(state *catalog.State, file string, writer holder) bool {
+	return writer.lives(state) || j.isHeld(state, file)
+}
+
+func (j *janitor) isHeld(state *catalog.State, file string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return writer.lives(state) || j.held[path.Base(file)].lives(state)
+	return slices.ContainsFunc(j.held[path.Base(file)], func(h holder) bool { return h.lives(state) })
 }
 
 // prune removes an empty folder that the table does not use.

@@ -1,14 +1,15 @@
 // Package master owns the catalog: it carries out table operations, assigns regions,
 // recovers dead servers and deletes files that nothing needs. It serves
-// MasterService, the RPC registry and the system tables.
+// MasterService, MinkeService, the RPC registry and the system tables.
 //
 // Invariants:
 //   - The wanted state is durable before any server hears of it, and servers are
 //     driven to it by calls that can be repeated. So whatever a crash or an error
-//     cuts short is finished later, from the catalog alone.
+//     cuts short is finished later, from the catalog alone. A split, a merge and a
+//     region's range drop are one edit each, so they leave nothing to finish.
 //   - A region is marked Closed only once all its writes are in committed files, and
 //     a log is removed only once no region that is not Closed names its server.
-//   - A region that has been closed is opened again only under a new epoch.
+//   - A region that has been closed or suspended is opened again only under a new epoch.
 //   - A data file leaves its folder only for the trash, and only when a settled
 //     catalog does not list it and nobody can commit it or is reading it.
 //   - Commit and Release need no lock that is held while a server is called.
@@ -69,6 +70,9 @@ type Master struct {
 	busy tableLocks
 	// unfinished has the tables whose reconciliation failed, as keys.
 	unfinished sync.Map
+	// suspended has, as keys, the regions that the server has let go of while the
+	// catalog may not say so yet.
+	suspended sync.Map
 
 	proposals proposals
 
@@ -102,6 +106,7 @@ func Open(o Options) (*Master, error) {
 	m.stop = stop
 	m.background.Go(func() { m.janitor.run(ctx) })
 	m.background.Go(func() { m.retryUnfinished(ctx) })
+	m.background.Go(func() { m.splitProposed(ctx) })
 	return m, nil
 }
 

@@ -151,7 +151,7 @@ func TestUnfinishedWorkIsRetried(t *testing.T) {
 	w := start(t, vfs.NewMem())
 	name := w.create("t", []byte("m"))
 	w.put(name, "g", 1)
-	w.server.refuse.Store("Close")
+	w.server.refuse.Store("Suspend")
 	err := w.DeleteFamily(name, []byte("g"))
 	require.ErrorIs(t, err, ErrUnfinished)
 	require.True(t, exception.ClassOf(err).Retryable())

@@ -32,25 +32,30 @@ var ErrUnfinished = errors.New("not finished, and will be tried again")
 // close, makes the one edit that waited for that, and opens those that should be
 // open. The caller holds the tables' locks, or membership alone.
 func (m *Master) reconcile(tables ...schema.TableName) error {
-	var closing, opening []*catalog.Region
+	var closing, altering, opening []*catalog.Region
 	state, err := m.catalog.Settled()
 	if err != nil {
 		return m.noteOutcome(tables, err)
 	}
 	for _, name := range tables {
-		if t := state.Table(name); t != nil && mustClose(t) {
+		if t := state.Table(name); t != nil && t.State == catalog.Disabling {
 			closing = append(closing, openRegions(state, name)...)
+		} else if t != nil && t.Altered != nil {
+			altering = append(altering, openRegions(state, name)...)
 		}
 	}
 	closed, closeErr := closeRegions(m.server, closing)
+	suspendErr := m.suspend(altering)
+	suspended := m.suspendedOf(tables)
 	err = m.catalog.Update(func(e *catalog.Edit) error {
-		m.markClosed(e, closed)
+		m.markClosed(e, slices.Concat(closed, suspended))
 		m.advance(e, tables...)
 		return nil
 	})
 	if err != nil {
 		return m.noteOutcome(tables, err)
 	}
+	m.forgetSuspended(suspended)
 	state = m.catalog.State()
 	for _, name := range tables {
 		if t := state.Table(name); t != nil && !mustClose(t) {
@@ -58,7 +63,7 @@ func (m *Master) reconcile(tables ...schema.TableName) error {
 		}
 	}
 	_, openErr := eachRegion("opening", opening, func(r *catalog.Region) error { return m.server.Open(assignment(state, r)) })
-	return m.noteOutcome(tables, errors.Join(closeErr, openErr))
+	return m.noteOutcome(tables, errors.Join(closeErr, suspendErr, openErr))
 }
 
 func (m *Master) noteOutcome(tables []schema.TableName, err error) error {
@@ -122,12 +127,15 @@ func (m *Master) finishClosing(e *catalog.Edit, t catalog.Table) *catalog.Table 
 	return &t
 }
 
-// markClosed ends the epochs of regions whose writes are all committed.
+// markClosed ends the epochs of regions whose writes are all committed, unless
+// they have ended since.
 func (m *Master) markClosed(e *catalog.Edit, regions []*catalog.Region) {
 	for _, closed := range regions {
-		r := *e.Region(closed.Encoded())
-		r.State, r.LoggedEpoch, r.ChangedAt = catalog.Closed, 0, m.now()
-		e.PutRegion(r)
+		if current := e.Region(closed.Encoded()); current != nil && current.Accepts(closed.Epoch) {
+			r := *current
+			r.State, r.LoggedEpoch, r.ChangedAt = catalog.Closed, 0, m.now()
+			e.PutRegion(r)
+		}
 	}
 }
 

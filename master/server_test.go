@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/wal"
@@ -24,7 +26,8 @@ import (
 const root = "/root"
 
 // A server is the smallest cluster.Server that can lose data. A write is a number,
-// which serves as its sequence number too, and a file is a list of them.
+// which serves as its sequence number too, and a file is a list of them. rowOf gives
+// each its row.
 type server struct {
 	name cluster.ServerName
 	m    *Master
@@ -41,6 +44,18 @@ type region struct {
 	cluster.Assignment
 	unflushed    map[string][]uint64
 	edits, files uint64
+}
+
+const rows = 8
+
+func rowOf(n uint64) []byte { return []byte{byte(n % rows)} }
+
+func only(row []byte) cluster.RowRange {
+	return cluster.RowRange{Start: row, End: append(slices.Clone(row), 0)}
+}
+
+func holds(rows []cluster.RowRange, n uint64) bool {
+	return len(cluster.Within(rows, only(rowOf(n)))) > 0
 }
 
 func newRegion(a cluster.Assignment) *region {
@@ -71,8 +86,15 @@ func (s *server) Open(a cluster.Assignment) error {
 	})
 }
 
-func (s *server) Close(name string) error {
-	return s.call("Close", func() (err error) {
+func (s *server) Close(name string) error   { return s.close("Close", name) }
+func (s *server) Suspend(name string) error { return s.close("Suspend", name) }
+
+func (s *server) SplitPoint(_ string, wanted []byte) ([]byte, error) { return wanted, nil }
+
+func (s *server) SizeBetween(string, cluster.RowRange) (int64, error) { return 0, nil }
+
+func (s *server) close(method, name string) error {
+	return s.call(method, func() (err error) {
 		if r := s.regions[name]; r != nil {
 			if err = s.flush(r); err == nil {
 				delete(s.regions, name)
@@ -83,7 +105,12 @@ func (s *server) Close(name string) error {
 }
 
 func (s *server) Flush(name string) error {
-	return s.call("Flush", func() error { return s.flush(s.regions[name]) })
+	return s.call("Flush", func() error {
+		if s.regions[name] == nil {
+			return exception.NotServingRegion
+		}
+		return s.flush(s.regions[name])
+	})
 }
 
 func (s *server) Recover(dead cluster.ServerName, work []cluster.Recovery) error {
@@ -119,7 +146,11 @@ func (s *server) Load() (load cluster.ServerLoad) {
 func (s *server) writeFile(r *region, family string, writes []uint64) (cluster.Slice, error) {
 	r.files++
 	file, fs := cluster.DataFile(r.Region, family, r.Epoch, r.files), s.m.options.FS
-	return cluster.Slice{File: file}, errors.Join(storage.MkdirAll(fs, s.m.path(path.Dir(file))),
+	slice := cluster.Slice{File: file, Size: 100}
+	for _, n := range writes {
+		slice.MaxSeq, slice.Rows = max(slice.MaxSeq, n), cluster.Union(slice.Rows, []cluster.RowRange{only(rowOf(n))})
+	}
+	return slice, errors.Join(storage.MkdirAll(fs, s.m.path(path.Dir(file))),
 		storage.WriteFile(fs, s.m.path(file), []byte(strings.Trim(fmt.Sprint(writes), "[]"))))
 }
 
@@ -193,7 +224,7 @@ func (w *world) served(table schema.TableName, n uint64) *region {
 	regions := w.Regions(table)
 	w.server.mu.Lock()
 	defer w.server.mu.Unlock()
-	r := w.server.regions[regions[int(n)%len(regions)].Encoded()]
+	r := w.server.regions[regions[slices.IndexFunc(regions, func(r schema.Region) bool { return r.Contains(rowOf(n)) })].Encoded()]
 	require.NotNil(w.t, r, "table %s is not served", table)
 	return r
 }
@@ -213,9 +244,12 @@ func (w *world) flushed(r schema.Region, family string) (writes []uint64, files 
 		data, err := storage.ReadFile(w.options.FS, w.path(slice.File))
 		require.NoError(w.t, err)
 		for _, word := range strings.Fields(string(data)) {
-			writes = append(writes, 0)
-			_, err := fmt.Sscan(word, &writes[len(writes)-1])
+			n, err := strconv.ParseUint(word, 10, 64)
 			require.NoError(w.t, err)
+			if len(slice.Rows) == 0 || holds(slice.Rows, n) {
+				require.True(w.t, r.Contains(rowOf(n)))
+				writes = append(writes, n)
+			}
 		}
 		files = append(files, slice.File)
 	}

@@ -86,13 +86,14 @@ func (m *Master) recoverServer(s cluster.Server, dead cluster.ServerName, region
 	var work []cluster.Recovery
 	err := m.catalog.Update(func(e *catalog.Edit) error {
 		epoch := e.NewEpoch()
-		for _, held := range regions {
+		for i, held := range regions {
 			r := *e.Region(held.Encoded())
 			if r.State == catalog.Open {
 				r.State, r.LoggedEpoch = catalog.Recovering, r.Epoch
 			}
 			r.Epoch, r.Edits, r.ChangedAt = epoch, 0, m.now()
 			e.PutRegion(r)
+			regions[i] = e.Region(held.Encoded())
 			work = append(work, cluster.Recovery{Assignment: assignment(e.State, &r), LoggedEpoch: r.LoggedEpoch})
 		}
 		return nil

@@ -11,7 +11,7 @@ import (
 // A service decodes requests, calls the master and encodes its answers.
 type service struct{ m *Master }
 
-// Services returns MasterService and ClientMetaService, the RPC registry.
+// Services returns MasterService, MinkeService and ClientMetaService, the RPC registry.
 func (m *Master) Services() []rpc.Service {
 	s := service{m}
 	return []rpc.Service{{Name: "MasterService", Methods: map[string]rpc.Handler{
@@ -25,6 +25,13 @@ func (m *Master) Services() []rpc.Service {
 		"ModifyColumn":  method(s.modifyColumn),
 		"DeleteColumn":  method(s.deleteColumn),
 		"FlushTable":    method(s.flushTable),
+
+		"SplitRegion":                              method(s.splitRegion),
+		"MergeTableRegions":                        method(s.mergeTableRegions),
+		"SetSplitOrMergeEnabled":                   method(s.setSplitOrMergeEnabled),
+		"IsSplitOrMergeEnabled":                    method(s.isSplitOrMergeEnabled),
+		"getLastMajorCompactionTimestamp":          method(s.getLastMajorCompactionTimestamp),
+		"getLastMajorCompactionTimestampForRegion": method(s.getLastMajorCompactionTimestampForRegion),
 
 		"CreateNamespace": method(s.createNamespace),
 		"ModifyNamespace": method(s.modifyNamespace),
@@ -59,6 +66,10 @@ func (m *Master) Services() []rpc.Service {
 		"GetMasters":             method(s.getMasters),
 		"GetMetaRegionLocations": method(s.getMetaRegionLocations),
 		"GetBootstrapNodes":      method(s.getBootstrapNodes),
+	}}, {Name: "MinkeService", Methods: map[string]rpc.Handler{
+		"SetWindows": method(s.setWindows),
+		"GetWindows": method(s.getWindows),
+		"DropRange":  method(s.dropRange),
 	}}}
 }
 

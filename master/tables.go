@@ -30,7 +30,7 @@ func (m *Master) TruncateTable(name schema.TableName, preserveSplits bool) error
 }
 
 // ModifyTable gives a table a new schema, and drops the data of families that it
-// lacks. An enabled table's regions are closed for a moment.
+// lacks. An enabled table's calls wait for a moment.
 func (m *Master) ModifyTable(t *schema.Table) error { return m.do(m.modifyTable(t)) }
 
 // AddFamily is ModifyTable for one more family.
@@ -102,15 +102,20 @@ func (m *Master) putEmptyTable(e *catalog.Edit, t *schema.Table, windows []strin
 // change makes an operation on a table that exists and is not a system table.
 func (m *Master) change(name schema.TableName, verb string, record func(*catalog.Edit, catalog.Table) error) operation {
 	return operation{name, func(e *catalog.Edit) error {
-		t, err := m.table(e.State, name)
+		t, err := m.userTable(e.State, name, verb)
 		if err != nil {
 			return err
 		}
-		if e.Table(name) == nil {
-			return exception.Constraint.New("Cannot %s %s, which is a view of the catalog", verb, name)
-		}
 		return record(e, *t)
 	}}
+}
+
+func (m *Master) userTable(state *catalog.State, name schema.TableName, verb string) (*catalog.Table, error) {
+	t, err := m.table(state, name)
+	if err == nil && state.Table(name) == nil {
+		return nil, exception.Constraint.New("Cannot %s %s, which is a view of the catalog", verb, name)
+	}
+	return t, err
 }
 
 // changeDisabled is change for a table that must be disabled.

@@ -86,10 +86,20 @@ func Create(o Options, first func(*Edit)) (*Catalog, error) {
 func Load(o Options) (*Catalog, error) {
 	c := newCatalog(o)
 	var err error
-	if c.head, c.position, c.base, err = c.load(); err != nil {
+	passOver := func(err error) { c.logger.Warn("trying the catalog's previous checkpoint", "error", err) }
+	if c.head, c.position, c.base, err = c.load(storage.Fence, passOver); err != nil {
 		return nil, fmt.Errorf("catalog %s: %w", o.Dir, err)
 	}
 	return c.start()
+}
+
+// Read returns a catalog's state without writing or locking anything, and the faults of
+// checkpoints that it could do without. Beside a running master it may fail where a
+// second try does not, and edits begun after the call may be missing.
+func Read(fs vfs.FS, dir string) (state *State, passedOver, err error) {
+	state, _, _, err = folder{fs: fs, dir: dir}.load(
+		func(vfs.FS, string) error { return nil }, func(err error) { passedOver = errors.Join(passedOver, err) })
+	return state, passedOver, err
 }
 
 func (c *Catalog) start() (*Catalog, error) {

@@ -97,19 +97,22 @@ func requireHistory(t testing.TB, s *State) uint64 {
 }
 
 func TestEveryFieldSurvives(t *testing.T) {
-	table := Table{Schema: newTable(t, "n:t"), Altered: newTable(t, "n:t"), State: Disabling, ChangedAt: 1}
+	table := Table{Schema: newTable(t, "n:t"), Altered: newTable(t, "n:t"), State: Disabling, ChangedAt: 1, Windows: []string{"v"}}
 	region := Region{
 		Info: schema.Region{Table: table.Schema.Name, Start: []byte("a"), End: []byte("b"), ID: 2}, State: Recovering,
 		Server: cluster.ServerName{Host: "h", Port: 3, StartCode: 4}, Epoch: 5, Edits: 6, LoggedEpoch: 7, ChangedAt: 8, Clock: -9,
 		Stores: map[string]cluster.Store{
-			"f": {FlushedSeq: 10, MajorCompactedAt: 11, Slices: []cluster.Slice{{File: "x", Size: 12, MaxSeq: 13}, {File: "y"}}}, "g": {},
+			"f": {FlushedSeq: 10, MajorCompactedAt: 11, Slices: []cluster.Slice{
+				{File: "x", Size: 12, MaxSeq: 13, Rows: []cluster.RowRange{{End: []byte("c")}, {Start: []byte("d")}}},
+				{File: "y"}, {File: "w", Rows: []cluster.RowRange{{}}},
+			}}, "g": {},
 		},
 		Nonces: []cluster.NonceFile{{File: "z", Expires: 14}},
 	}
 	o := options(vfs.NewMem(), 0)
 	c := create(t, o)
 	require.NoError(t, c.Update(func(e *Edit) error {
-		e.PutCluster(Cluster{"id", 1, 2, 3, 4, true})
+		e.PutCluster(Cluster{"id", 1, 2, 3, 4, true, true, true, []string{"w", ""}})
 		e.PutNamespace(Namespace{"n", map[string]string{"k": "v", "": ""}, 5})
 		e.PutTable(table)
 		e.PutRegion(region)

@@ -34,7 +34,12 @@ func (e *Edit) Commit(edit cluster.Edit) (unlisted []string, err error) {
 		if r.Stores[change.Family], err = editStore(r.Stores[change.Family], change); err != nil {
 			return nil, fmt.Errorf("region %s, family %q: %w", edit.Region, change.Family, err)
 		}
-		unlisted = append(unlisted, change.Replaced...)
+		for _, file := range change.Replaced {
+			// A compaction that stops halfway lists its inputs again, for the rows that it has not reached.
+			if !slices.ContainsFunc(change.Added, func(s cluster.Slice) bool { return s.File == file }) {
+				unlisted = append(unlisted, file)
+			}
+		}
 	}
 	r.Nonces = slices.DeleteFunc(slices.Concat(r.Nonces, edit.Nonces), func(n cluster.NonceFile) bool {
 		return slices.Contains(edit.ExpiredNonces, n.File)

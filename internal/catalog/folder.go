@@ -109,9 +109,10 @@ func (f folder) remove(doomed func(generation uint64) bool) error {
 	return err
 }
 
-// load returns the newest state, its position, and the generation of the
-// checkpoint that it was built from.
-func (f folder) load() (state *State, at position, base uint64, err error) {
+// load returns the newest state, its position, and the generation of the checkpoint
+// that it was built from. It calls fence with the newest log before reading that, and
+// passOver with the fault of each checkpoint that it cannot use.
+func (f folder) load(fence func(vfs.FS, string) error, passOver func(error)) (state *State, at position, base uint64, err error) {
 	current, err := f.readCurrent()
 	if err != nil {
 		return nil, at, 0, err
@@ -126,7 +127,7 @@ func (f folder) load() (state *State, at position, base uint64, err error) {
 	if err := CheckLog(f.fs, f.logPath(current.generation)); err != nil {
 		return nil, at, 0, fmt.Errorf("%w: %w; restore the folder from a backup", ErrDamaged, err)
 	}
-	if err := storage.Fence(f.fs, f.logPath(current.generation)); err != nil {
+	if err := fence(f.fs, f.logPath(current.generation)); err != nil {
 		return nil, at, 0, err
 	}
 	failures := []error{fmt.Errorf("%w: no checkpoint can be read; restore the folder from a backup", ErrDamaged)}
@@ -135,7 +136,7 @@ func (f folder) load() (state *State, at position, base uint64, err error) {
 		if errors.Is(err, ErrNewer) {
 			return nil, at, 0, err
 		} else if err != nil {
-			f.logger.Warn("trying the catalog's previous checkpoint", "error", err)
+			passOver(err)
 			failures = append(failures, err)
 			continue
 		}

@@ -118,12 +118,18 @@ func (s *State) RegionsOf(table schema.TableName) []*Region {
 }
 
 // Lists reports whether anything in the catalog needs a data file.
-func (s *State) Lists(file string) bool {
+func (s *State) Lists(file string) bool { return s.Listings(file) > 0 }
+
+// Listings returns how many regions list a data file.
+func (s *State) Listings(file string) (n int) {
 	name := path.Base(file)
 	for l := range upward(s.listings, listing{file: name}) {
-		return l.file == name
+		if l.file != name {
+			break
+		}
+		n++
 	}
-	return false
+	return n
 }
 
 // Procedure returns the procedure with an id, or nil.

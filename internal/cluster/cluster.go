@@ -140,6 +140,14 @@ type Server interface {
 	// Close flushes a region, commits that, and stops serving it. After an error
 	// the region is still served. It succeeds for a region that is not served.
 	Close(region string) error
+	// Suspend is Close for a region whose rows are about to be served again on this
+	// server: calls for those rows wait instead of failing, and open scanners go on.
+	Suspend(region string) error
+	// SplitPoint returns the row at which the table's split policy would cut the region:
+	// at the wanted row, or with nil at its midpoint; nil if there is none.
+	SplitPoint(region string, wanted []byte) ([]byte, error)
+	// SizeBetween estimates the region's bytes in a row range, memstores included.
+	SizeBetween(region string, rows RowRange) (int64, error)
 	// Flush returns once the region's writes so far are in committed files.
 	Flush(region string) error
 	// Recover writes and commits what the fenced log of a dead server holds for the

@@ -15,9 +15,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/split"
 )
 
 const trackerKey = "hbase.store.file-tracker.impl"
@@ -101,11 +103,14 @@ func check(t *schema.Table) error {
 			return refuse("REGION_REPLICATION is %q, but Minke has no region replicas", text)
 		}
 	}
+	if _, err := split.PolicyFor(t, split.Defaults{}); err != nil {
+		return refuse("%w", err)
+	}
 	for i, f := range t.Families {
 		if i > 0 && bytes.Equal(f.Name, t.Families[i-1].Name) {
 			return refuse("Column family '%s' is given twice", cell.Escape(f.Name))
 		}
-		if err := cmp.Or(checkFamilyName(f.Name), checkFamily(f)); err != nil {
+		if err := cmp.Or(checkFamilyName(f.Name), checkFamily(t, f)); err != nil {
 			return err
 		}
 	}
@@ -128,24 +133,20 @@ func checkCoprocessor(key, value string) error {
 	return nil
 }
 
-func checkFamily(f *schema.Family) error {
+func checkFamily(t *schema.Table, f *schema.Family) error {
 	for _, key := range []string{"ENCRYPTION", "ENCRYPTION_KEY"} {
 		if _, ok := f.Attributes[key]; ok {
 			return refuse("Column family %s sets %s, but Minke does not encrypt files", cell.Escape(f.Name), key)
 		}
 	}
-	const codecs = "NONE GZ SNAPPY LZ4 ZSTD LZO BZIP2 LZMA BROTLI"
-	for _, setting := range [][2]string{
-		{"COMPRESSION", codecs}, {"COMPRESSION_COMPACT", codecs},
-		{"COMPRESSION_COMPACT_MAJOR", codecs}, {"COMPRESSION_COMPACT_MINOR", codecs},
-		{"DATA_BLOCK_ENCODING", "NONE PREFIX DIFF FAST_DIFF ROW_INDEX_V1"},
-		{"INDEX_BLOCK_ENCODING", "NONE PREFIX_TREE"},
-		{"IN_MEMORY_COMPACTION", "NONE BASIC EAGER ADAPTIVE"},
-	} {
-		key, choices := setting[0], strings.Fields(setting[1])
-		if value, ok := f.Attributes[key]; ok && !slices.Contains(choices, strings.ToUpper(value)) {
-			return refuse("Column family %s: %s is %q, not one of %s", cell.Escape(f.Name), key, value, strings.Join(choices, ", "))
-		}
+	const key = "IN_MEMORY_COMPACTION"
+	choices := []string{"NONE", "BASIC", "EAGER", "ADAPTIVE"}
+	if value, ok := f.Attributes[key]; ok && !slices.Contains(choices, strings.ToUpper(value)) {
+		return refuse("Column family %s: %s is %q, not one of %s", cell.Escape(f.Name), key, value, strings.Join(choices, ", "))
+	}
+	// The format of one stage is parsed only if those of all can be.
+	if _, err := hfile.ParseFormat(func(key string) (string, bool) { return t.Override(f, key) }, hfile.Flush); err != nil {
+		return refuse("Column family %s: %w", cell.Escape(f.Name), err)
 	}
 	return nil
 }

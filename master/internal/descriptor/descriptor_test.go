@@ -60,6 +60,12 @@ func TestAlwaysRefused(t *testing.T) {
 		"ENCRYPTION":                  table("t", "", "ENCRYPTION=AES", "f"),
 		"COMPRESSION_COMPACT is":      table("t", "", "COMPRESSION_COMPACT=RAR", "f"),
 		"DATA_BLOCK_ENCODING":         table("t", "", "DATA_BLOCK_ENCODING=PREFIX_TREE", "f"),
+		"policy com.example.Own":      table("t", "SPLIT_POLICY=com.example.Own", "", "f"),
+		"minke.split.load.requests":   table("t", "minke.split.load.requests=-1", "", "f"),
+		"needs RowPrefix":             table("t", "", "BLOOMFILTER=ROWPREFIX_FIXED_LENGTH", "f"),
+		"COMPRESSION LZO":             table("t", "", "COMPRESSION=lzo", "f"),
+		"COMPACT_MAJOR BROTLI":        table("t", "", "COMPRESSION_COMPACT_MAJOR=BROTLI", "f"),
+		"checksum.algorithm":          table("t", "hbase.hstore.checksum.algorithm=MD5", "", "f"),
 		"VERSIONS":                    table("t", "", "VERSIONS=many", "f"),
 	} {
 		_, err := ForCreate(given, false)
@@ -69,19 +75,17 @@ func TestAlwaysRefused(t *testing.T) {
 
 func TestSanityChecksCanBeSwitchedOff(t *testing.T) {
 	for cause, bad := range map[string][2]string{
-		"MAX_FILESIZE":            {"MAX_FILESIZE=2097151", ""},
-		"hregion.max.filesize":    {"hbase.hregion.max.filesize=1", ""},
-		"MEMSTORE_FLUSHSIZE":      {"MEMSTORE_FLUSHSIZE=1048575", ""},
-		"REGION_REPLICATION":      {"REGION_REPLICATION=0", ""},
-		"policy com.example.Own":  {"SPLIT_POLICY=com.example.Own", ""},
-		"TTL":                     {"", "TTL=0"},
-		"BLOCKSIZE is 1023":       {"", "BLOCKSIZE=1023"},
-		"BLOCKSIZE is 16777217":   {"", "BLOCKSIZE=16777217"},
-		"MIN_VERSIONS is -1":      {"", "MIN_VERSIONS=-1"},
-		"MIN_VERSIONS is 2":       {"", "MIN_VERSIONS=2"},
-		"REPLICATION_SCOPE":       {"", "REPLICATION_SCOPE=3"},
-		"DFS_REPLICATION":         {"", "DFS_REPLICATION=-1"},
-		"needs a positive RowPre": {"", "BLOOMFILTER=ROWPREFIX_FIXED_LENGTH"},
+		"MAX_FILESIZE":          {"MAX_FILESIZE=2097151", ""},
+		"hregion.max.filesize":  {"hbase.hregion.max.filesize=1", ""},
+		"MEMSTORE_FLUSHSIZE":    {"MEMSTORE_FLUSHSIZE=1048575", ""},
+		"REGION_REPLICATION":    {"REGION_REPLICATION=0", ""},
+		"TTL":                   {"", "TTL=0"},
+		"BLOCKSIZE is 1023":     {"", "BLOCKSIZE=1023"},
+		"BLOCKSIZE is 16777217": {"", "BLOCKSIZE=16777217"},
+		"MIN_VERSIONS is -1":    {"", "MIN_VERSIONS=-1"},
+		"MIN_VERSIONS is 2":     {"", "MIN_VERSIONS=2"},
+		"REPLICATION_SCOPE":     {"", "REPLICATION_SCOPE=3"},
+		"DFS_REPLICATION":       {"", "DFS_REPLICATION=-1"},
 	} {
 		admit := func(override string, server bool) error {
 			_, err := ForAlter(table("t", bad[0]+" "+override, bad[1], "f"), server)
@@ -106,7 +110,9 @@ func TestWhatIsKept(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, settings(attributes+" READONLY=true IS_META=false hbase.store.file-tracker.impl=DEFAULT"), created.Attributes)
 	require.True(t, created.ReadOnly)
-	require.Equal(t, settings(family), created.Families[0].Attributes)
+	const defaults = " BLOCKCACHE=true BLOCKSIZE=65536 BLOOMFILTER=ROW INDEX_BLOCK_ENCODING=NONE IN_MEMORY=false " +
+		"KEEP_DELETED_CELLS=FALSE REPLICATION_SCOPE=0 TTL=2147483647"
+	require.Equal(t, settings(family+defaults), created.Families[0].Attributes)
 	altered, err := ForAlter(given, true)
 	require.NoError(t, err)
 	require.Equal(t, settings(attributes+" READONLY=true IS_META=false"), altered.Attributes)

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/schema"
@@ -32,8 +30,7 @@ func checkSanity(t *schema.Table) error {
 	err := cmp.Or(
 		size("MAX_FILESIZE", "hbase.hregion.max.filesize", 2<<20),
 		size("MEMSTORE_FLUSHSIZE", "hbase.hregion.memstore.flush.size", 1<<20),
-		within(t.Attributes, "REGION_REPLICATION", 1, math.MaxInt64),
-		checkSplitPolicy(cmp.Or(t.Attributes["SPLIT_POLICY"], t.Attributes["hbase.regionserver.region.split.policy"])))
+		within(t.Attributes, "REGION_REPLICATION", 1, math.MaxInt64))
 	if err != nil {
 		return fmt.Errorf("table %s: %w", t.Name, err)
 	}
@@ -46,12 +43,6 @@ func checkSanity(t *schema.Table) error {
 }
 
 func checkFamilySanity(f *schema.Family) error {
-	if strings.EqualFold(f.Attributes["BLOOMFILTER"], "ROWPREFIX_FIXED_LENGTH") {
-		const key = "RowPrefixBloomFilter.prefix_length"
-		if n, err := strconv.Atoi(f.Configuration[key]); err != nil || n <= 0 {
-			return fmt.Errorf("its bloom filter needs a positive %s in its configuration", key)
-		}
-	}
 	return cmp.Or(
 		within(f.Attributes, "TTL", 1, math.MaxInt32),
 		within(f.Attributes, "BLOCKSIZE", 1<<10, 16<<20),
@@ -74,17 +65,4 @@ func within(values map[string]string, key string, least, most int64) error {
 		return fmt.Errorf("%s is %d, and must be at most %d", key, n, most)
 	}
 	return nil
-}
-
-func checkSplitPolicy(class string) error {
-	known := []string{
-		"BusyRegion", "ConstantSizeRegion", "DelimitedKeyPrefixRegion", "DisabledRegion",
-		"IncreasingToUpperBoundRegion", "KeyPrefixRegion", "Stepping",
-	}
-	if class == "" || slices.ContainsFunc(known, func(name string) bool {
-		return class == "org.apache.hadoop.hbase.regionserver."+name+"SplitPolicy"
-	}) {
-		return nil
-	}
-	return fmt.Errorf("the split policy %s is not one of HBase's own", class)
 }
