@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/minkedb/minke/internal/memory"
 	"github.com/minkedb/minke/internal/standalone"
 )
 
@@ -34,6 +35,7 @@ It prints a line that starts with "ready" once clients can connect.`,
 				return err
 			}
 			options.Server.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			memory.CollectOften()
 			server, err := standalone.Start(options)
 			if err != nil {
 				return err

@@ -1,5 +1,7 @@
 // Package memory fits the Go runtime to a heap that is mostly large, long-lived and
 // free of pointers.
+//
+// Invariant: all memory stays the garbage collector's, so nothing is freed while it is in use.
 package memory
 
 import (
@@ -14,4 +16,11 @@ func Available() int64 {
 		total = min(total, limit)
 	}
 	return int64(total)
+}
+
+// Make returns zeroed bytes for a memstore or the block cache.
+func Make(size int) []byte {
+	fresh := make([]byte, size)
+	adviseHuge(fresh)
+	return fresh
 }

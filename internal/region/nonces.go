@@ -3,6 +3,7 @@ package region
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"math/bits"
@@ -110,6 +111,25 @@ func encodeNonceFile(entries []byte) []byte {
 	return be.AppendUint32(b, crc32.ChecksumIEEE(b))
 }
 
+func readNonceFile(data []byte, visit func(entry []byte)) error {
+	end := len(data) - 4
+	entries, ok := bytes.CutPrefix(data[:max(end, 0)], []byte(nonceFileHeader))
+	for ok = ok && crc32.ChecksumIEEE(data[:end]) == be.Uint32(data[end:]); ok && len(entries) > 0; {
+		_, _, size := parseNonceEntry(entries)
+		if ok = size > 0; ok {
+			visit(entries[:size])
+			entries = entries[size:]
+		}
+	}
+	if !ok {
+		return errors.New("the nonce file is damaged or of a newer format; it is not needed 30 minutes after it was written")
+	}
+	return nil
+}
+
+// CheckNonceFile verifies the contents of a nonce file.
+func CheckNonceFile(data []byte) error { return readNonceFile(data, func([]byte) {}) }
+
 func (n *nonces) load(host *Host, files []cluster.NonceFile) error {
 	now := host.Now()
 	for _, f := range files {
@@ -122,17 +142,8 @@ func (n *nonces) load(host *Host, files []cluster.NonceFile) error {
 		if err != nil {
 			return err
 		}
-		end := len(data) - 4
-		entries, ok := bytes.CutPrefix(data[:max(end, 0)], []byte(nonceFileHeader))
-		for ok = ok && crc32.ChecksumIEEE(data[:end]) == be.Uint32(data[end:]); ok && len(entries) > 0; {
-			_, _, size := parseNonceEntry(entries)
-			if ok = size > 0; ok {
-				n.add(entries[:size], now)
-				entries = entries[size:]
-			}
-		}
-		if !ok {
-			return fmt.Errorf("nonce file %s is damaged or of a newer format; it is not needed 30 minutes after it was written", path)
+		if err := readNonceFile(data, func(entry []byte) { n.add(entry, now) }); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
 		}
 		n.files[len(n.files)-1].size = len(data)
 	}

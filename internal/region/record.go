@@ -32,9 +32,10 @@ func appendRecordHeader(b []byte, clock int64, nonce []byte) []byte {
 type Record struct {
 	Region ID
 	Epoch  uint64
-	clock  int64
-	nonce  []byte
-	cells  cell.List
+	// Clock is the server's time for the write.
+	Clock int64
+	Cells cell.List
+	nonce []byte
 }
 
 var errBadRecord = errors.New("the record is not a region's write")
@@ -58,7 +59,7 @@ func ParseRecord(b []byte) (Record, error) {
 	if n < 0 || len(nonce) > 0 && len(nonce) < nonceKeySize {
 		return Record{}, errBadRecord
 	}
-	record.Epoch, record.clock, record.nonce, record.cells = numbers[0], int64(numbers[1]), nonce, rest[n:]
+	record.Epoch, record.Clock, record.nonce, record.Cells = numbers[0], int64(numbers[1]), nonce, rest[n:]
 	return record, nil
 }
 
@@ -71,7 +72,7 @@ func (r *Region) Replay(seq uint64, record Record) error {
 	if seq <= r.applied.Load() {
 		return nil
 	}
-	for rest := []byte(record.cells); len(rest) > 0; {
+	for rest := []byte(record.Cells); len(rest) > 0; {
 		c, after, err := cell.Parse(rest)
 		if err == nil && r.table.FamilyIndex(c.Family()) < 0 {
 			err = r.table.NoSuchFamily(c.Family())
@@ -82,7 +83,7 @@ func (r *Region) Replay(seq uint64, record Record) error {
 		rest = after
 	}
 	r.host.Log.AdvanceTo(seq)
-	r.clock.advance(record.clock)
-	r.absorb(seq, record.nonce, record.cells)
+	r.clock.advance(record.Clock)
+	r.absorb(seq, record.nonce, record.Cells)
 	return nil
 }
