@@ -18,10 +18,15 @@ const (
 	bloomChunk
 	bloomMeta
 	fileInfo
+	encodedBlock
+	metaBlock
+	markerBloomMeta
 	kinds
 )
 
-var magics = [kinds]string{"DATABLK*", "IDXLEAF2", "IDXINTE2", "IDXROOT2", "BLMFBLK2", "BLMFMET2", "FILEINF2"}
+var magics = [kinds]string{
+	"DATABLK*", "IDXLEAF2", "IDXINTE2", "IDXROOT2", "BLMFBLK2", "BLMFMET2", "FILEINF2", "DATABLKE", "METABLKc", "DFBLMET2",
+}
 
 // Where the fields of a block's header lie.
 const (
@@ -36,10 +41,7 @@ const (
 )
 
 const (
-	checksumNone   = 0
-	checksumCRC32  = 1
-	checksumCRC32C = 2
-	checksumSpan   = 16 << 10
+	checksumSpan = 16 << 10
 	// minChecksumSpan is the least that HBase allows: the first checksum covers the header.
 	minChecksumSpan = headerSize
 
@@ -49,18 +51,34 @@ const (
 
 var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
-// sealBlock fills in the header that block has room for, and appends the checksums.
-func sealBlock(block []byte, k kind, previous int64) []byte {
+// code returns the number that stands for c in a block's header.
+func (c Checksum) code() byte { return byte(NoChecksum - c) }
+
+// checksumOf takes a block whose header has been verified.
+func checksumOf(block []byte) Checksum { return NoChecksum - Checksum(block[atChecksumType]) }
+
+// sum is zero for NoChecksum, as HBase stores. Insisting on that keeps a damaged
+// type from turning the check off.
+func (c Checksum) sum(data []byte) uint32 {
+	switch c {
+	case CRC32C:
+		return crc32.Checksum(data, castagnoli())
+	case CRC32:
+		return crc32.ChecksumIEEE(data)
+	default:
+		return 0
+	}
+}
+
+// sealBlock appends the checksums, and fills in the fields of the header that depend on them.
+func sealBlock(block []byte, c Checksum, span int) []byte {
 	end := len(block)
-	copy(block, magics[k])
-	be.PutUint32(block[atDiskSize:], uint32(end-headerSize+checksumsSize(end, checksumSpan)))
-	be.PutUint32(block[atPlainSize:], uint32(end-headerSize))
-	be.PutUint64(block[atPrevious:], uint64(previous))
-	block[atChecksumType] = checksumCRC32C
-	be.PutUint32(block[atChecksumSpan:], checksumSpan)
+	be.PutUint32(block[atDiskSize:], uint32(end-headerSize+checksumsSize(end, span)))
+	block[atChecksumType] = c.code()
+	be.PutUint32(block[atChecksumSpan:], uint32(span))
 	be.PutUint32(block[atBodyEnd:], uint32(end))
-	for at := 0; at < end; at += checksumSpan {
-		block = be.AppendUint32(block, crc32.Checksum(block[at:min(at+checksumSpan, end)], castagnoli()))
+	for at := 0; at < end; at += span {
+		block = be.AppendUint32(block, c.sum(block[at:min(at+span, end)]))
 	}
 	return block
 }
@@ -79,25 +97,14 @@ func cutBlock(data []byte) (block, rest []byte, err error) {
 // verifyBlock checks a whole block and returns its body as stored.
 func verifyBlock(block []byte) ([]byte, error) {
 	end, span := int(be.Uint32(block[atBodyEnd:])), int(be.Uint32(block[atChecksumSpan:]))
-	if end < headerSize || span == 0 || end+checksumsSize(end, span) != len(block) {
+	if end < headerSize || span == 0 || headerSize+int(be.Uint32(block[atDiskSize:])) != len(block) || end+checksumsSize(end, span) != len(block) {
 		return nil, corrupt("the sizes in its header do not add up to %d bytes", len(block))
 	}
-	var table *crc32.Table
-	switch block[atChecksumType] {
-	case checksumCRC32C:
-		table = castagnoli()
-	case checksumCRC32:
-		table = crc32.IEEETable
-	case checksumNone:
-		// HBase then stores zeros. Insisting on them keeps a damaged type from turning the check off.
-	default:
+	if block[atChecksumType] > CRC32C.code() {
 		return nil, corrupt("unknown checksum type %d", block[atChecksumType])
 	}
 	for at, sums := 0, block[end:]; at < end; at, sums = at+span, sums[4:] {
-		var computed uint32
-		if table != nil {
-			computed = crc32.Checksum(block[at:min(at+span, end)], table)
-		}
+		computed := checksumOf(block).sum(block[at:min(at+span, end)])
 		if stored := be.Uint32(sums); stored != computed {
 			return nil, fmt.Errorf("%w (stored %08x, computed %08x); restore the file from a backup", ErrChecksum, stored, computed)
 		}
@@ -107,7 +114,7 @@ func verifyBlock(block []byte) ([]byte, error) {
 
 // openBlock verifies a block that must start with magic, and returns its
 // uncompressed body, which lies in block or in *buf.
-func openBlock(block []byte, magic string, c *codec, buf *[]byte) ([]byte, error) {
+func openBlock(block []byte, magic string, c Compression, buf *[]byte) ([]byte, error) {
 	stored, err := verifyBlock(block)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package hfile
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/minkedb/minke/internal/cell"
@@ -10,12 +11,12 @@ const (
 	bloomVersion = 3
 	bloomMurmur  = 1
 
-	// Together these let about one absent row in a hundred through.
+	// Together these let about one absent key in a hundred through.
 	bloomHashes     = 7
-	bloomBitsPerRow = 10
+	bloomBitsPerKey = 10
 
-	// bloomChunkRows keeps a chunk near 30 KB, so that loading one is cheap.
-	bloomChunkRows = 24_000
+	// bloomChunkKeys keeps a chunk near 30 KB, so that loading one is cheap.
+	bloomChunkKeys = 24_000
 
 	maxBloomHashes = 1 << 10
 	maxBloomChunk  = 1<<28 - 1 // bytes whose bits an int32 can number
@@ -40,12 +41,12 @@ func murmur(data []byte, seed uint32) uint32 {
 	return h ^ h>>15
 }
 
-// A probe yields the bits that stand for a row.
+// A probe yields the bits that stand for a key.
 type probe struct{ hash, step int32 }
 
-func newProbe(row []byte) probe {
-	first := murmur(row, 0)
-	return probe{int32(first), int32(murmur(row, first))}
+func newProbe(key []byte) probe {
+	first := murmur(key, 0)
+	return probe{int32(first), int32(murmur(key, first))}
 }
 
 // next returns the place of the next bit in a chunk of size bytes.
@@ -56,28 +57,37 @@ func (p *probe) next(size int) (at uint32, mask byte) {
 	return bit / 8, 1 << (bit % 8)
 }
 
-// A bloomWriter gathers rows into chunks. It keeps their hashes until a chunk
-// ends, so that each chunk is just as large as its rows need.
+// A bloomWriter gathers keys into chunks. It keeps their hashes until a chunk
+// ends, so that each chunk is just as large as its keys need.
 type bloomWriter struct {
 	pending    []probe
-	firstRow   []byte // of those pending
+	first      []byte // of those pending
+	last       []byte // only addOnce keeps it
 	chunks     []indexEntry
-	rows, size int64
+	keys, size int64
 }
 
-func (b *bloomWriter) add(row []byte) {
+func (b *bloomWriter) add(key []byte) {
 	if len(b.pending) == 0 {
-		b.firstRow = append([]byte(nil), row...)
+		b.first = bytes.Clone(key)
 	}
-	b.pending = append(b.pending, newProbe(row))
+	b.pending = append(b.pending, newProbe(key))
 }
 
-// writeChunk writes the pending rows, if there are any.
-func (b *bloomWriter) writeChunk(out *blockWriter) {
-	if len(b.pending) == 0 {
+// addOnce is add for a key that may be the same as the last.
+func (b *bloomWriter) addOnce(key []byte) {
+	if b.keys == 0 && len(b.pending) == 0 || !bytes.Equal(key, b.last) {
+		b.last = append(b.last[:0], key...)
+		b.add(key)
+	}
+}
+
+// writeChunk writes the pending keys, if there are at least so many.
+func (b *bloomWriter) writeChunk(out *blockWriter, least int) {
+	if len(b.pending) < least {
 		return
 	}
-	size := (len(b.pending)*bloomBitsPerRow + 63) / 64 * 8
+	size := (len(b.pending)*bloomBitsPerKey + 63) / 64 * 8
 	block := append(out.start(), make([]byte, size)...)
 	chunk := block[headerSize:]
 	for _, p := range b.pending {
@@ -86,57 +96,89 @@ func (b *bloomWriter) writeChunk(out *blockWriter) {
 			chunk[at] |= mask
 		}
 	}
-	b.chunks = append(b.chunks, indexEntry{out.write(bloomChunk, block), b.firstRow})
-	b.rows, b.size, b.pending = b.rows+int64(len(b.pending)), b.size+int64(size), b.pending[:0]
+	b.chunks = append(b.chunks, indexEntry{out.write(bloomChunk, block), b.first})
+	b.keys, b.size, b.pending = b.keys+int64(len(b.pending)), b.size+int64(size), b.pending[:0]
 }
 
-func (b *bloomWriter) writeMeta(out *blockWriter) {
-	block := be.AppendUint32(out.start(), bloomVersion)
-	block = be.AppendUint64(block, uint64(b.size))
-	block = be.AppendUint32(block, bloomHashes)
-	block = be.AppendUint32(block, bloomMurmur)
-	block = be.AppendUint64(block, uint64(b.rows))
-	block = be.AppendUint64(block, uint64(b.size*8/bloomBitsPerRow))
-	block = be.AppendUint32(block, uint32(len(b.chunks)))
-	block = append(block, 0) // no comparator: the keys are plain rows
-	out.write(bloomMeta, appendRoot(block, b.chunks))
+// appendIndex takes no comparator for keys that sort as plain bytes.
+func (b *bloomWriter) appendIndex(dst []byte, comparator string) []byte {
+	dst = be.AppendUint32(dst, bloomVersion)
+	dst = be.AppendUint64(dst, uint64(b.size))
+	dst = be.AppendUint32(dst, bloomHashes)
+	dst = be.AppendUint32(dst, bloomMurmur)
+	dst = be.AppendUint64(dst, uint64(b.keys))
+	dst = be.AppendUint64(dst, uint64(b.size*8/bloomBitsPerKey))
+	dst = be.AppendUint32(dst, uint32(len(b.chunks)))
+	dst = append(appendVLong(dst, uint64(len(comparator))), comparator...)
+	return appendRoot(dst, b.chunks)
 }
 
-// A bloomFilter is the index of a file's row filter. Its zero value is no filter.
+// A bloomFilter is the index of a filter's chunks. Its zero value is no filter.
 type bloomFilter struct {
 	chunks *node
 	hashes int
 }
 
-// parseBloomMeta returns no filter for one that hashes in another way, as a file
-// reads rightly without it. Chunks end at or before limit.
-func parseBloomMeta(body []byte, limit int64) (bloomFilter, error) {
+// parseBloomIndex returns no filter for one that hashes in another way, as a file
+// reads rightly without it. Chunks end at or before limit. Keys are rows, or parts
+// of rows, unless ofColumns.
+func parseBloomIndex(body []byte, limit int64, ofColumns bool) (bloomFilter, error) {
 	f := fieldReader{rest: body}
 	version := f.number(4)
 	f.bytes(8) // the size of all chunks
 	hashes, hashType := f.number(4), f.number(4)
 	f.bytes(16) // the number of keys, and the most that fit
-	count, comparator := f.number(4), f.sized()
+	count := f.number(4)
+	f.sized() // the comparator, which follows from the type of the keys
 	entries := readRoot(&f, count)
 	if f.short || hashes > maxBloomHashes {
 		return bloomFilter{}, corrupt("malformed bloom filter index")
 	}
-	if version != bloomVersion || hashType != bloomMurmur || len(comparator) > 0 || count == 0 {
+	if version != bloomVersion || hashType != bloomMurmur || count == 0 {
 		return bloomFilter{}, nil
 	}
-	for i, e := range entries {
-		entries[i].key = cell.FirstOnRow(nil, e.key).Key()
+	if !ofColumns {
+		for i, e := range entries {
+			entries[i].key = cell.FirstOnRow(nil, e.key).Key()
+		}
 	}
 	chunks, err := newNode(entries, limit)
 	return bloomFilter{chunks, int(hashes)}, err
 }
 
-func bloomContains(chunk, row []byte, hashes int) bool {
-	p := newProbe(row)
-	for range hashes {
-		if at, mask := p.next(len(chunk)); chunk[at]&mask == 0 {
-			return false
+// mayContain asks a filter of rows for row, or one of columns for column, which
+// is a search key in that row with no family.
+func (r *Reader) mayContain(f *bloomFilter, row []byte, column cell.Cell) (bool, error) {
+	i := f.chunks.find(row, column)
+	s := &f.chunks.slots[i]
+	b := s.get()
+	if b == nil {
+		bits, err := r.readAlone(s.extent, bloomChunk)
+		if err == nil && (len(bits) == 0 || len(bits) > maxBloomChunk) {
+			err = corrupt("a bloom chunk of %d bytes", len(bits))
+		}
+		if err != nil {
+			return false, r.blockError(s.offset, err)
+		}
+		b = r.keep(f.chunks, i, &block{bits: bits}, false)
+	}
+	key := row
+	if column != nil {
+		key = column.Key()
+	}
+	p := newProbe(key)
+	for range f.hashes {
+		if at, mask := p.next(len(b.bits)); b.bits[at]&mask == 0 {
+			return false, nil
 		}
 	}
-	return true
+	return true, nil
+}
+
+// bloomRow returns as much of row as a filter of rows takes.
+func (f *Format) bloomRow(row []byte) []byte {
+	if f.Bloom == BloomRowPrefix {
+		return row[:min(len(row), f.BloomPrefix)]
+	}
+	return row
 }

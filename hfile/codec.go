@@ -1,40 +1,42 @@
 package hfile
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
 
-// A codec is a compression algorithm. It applies to the body of every block.
-type codec struct {
-	name string
-	// decompress returns the bytes that stored stands for, which the block's header
-	// claims to number size. It may grow *buf and put them there.
-	decompress func(buf *[]byte, stored []byte, size int) ([]byte, error)
-}
-
-const codecNone = 2
+	"github.com/minkedb/minke/internal/compress"
+)
 
 // codecNames is indexed by the number in the trailer.
 var codecNames = []string{"LZO", "GZ", "NONE", "SNAPPY", "LZ4", "BZIP2", "ZSTD", "LZMA", "BROTLI"}
 
-// codecs is indexed by the number in the trailer. One without a function is refused.
-var codecs = [...]codec{
-	{name: "LZO"},
-	{name: "GZ"},
-	codecNone: {name: "NONE", decompress: func(_ *[]byte, stored []byte, _ int) ([]byte, error) { return stored, nil }},
-	{name: "SNAPPY"},
-	{name: "LZ4"},
-	{name: "BZIP2"},
-	{name: "ZSTD"},
-	{name: "LZMA"},
-	{name: "BROTLI"},
+var codecs = [...]compress.Format{Gzip: compress.Gzip, Snappy: compress.Snappy, LZ4: compress.LZ4, Zstd: compress.Zstd}
+
+func (c Compression) number() uint32 { return uint32(slices.Index(codecNames, c.String())) }
+
+func compressionFor(number uint32) (Compression, error) {
+	if number >= uint32(len(codecNames)) {
+		return 0, fmt.Errorf("compression number %d is %w", number, ErrUnsupported)
+	}
+	i := slices.Index(compressionNames, codecNames[number])
+	if i < 0 {
+		return 0, fmt.Errorf("compression %s is %w", codecNames[number], ErrUnsupported)
+	}
+	return Compression(i), nil
 }
 
-func codecFor(number uint32) (*codec, error) {
-	if number >= uint32(len(codecs)) {
-		return nil, fmt.Errorf("compression number %d is %w", number, ErrUnsupported)
+// decompress returns the bytes that stored stands for, which may number at most
+// size. It may grow *buf and put them there.
+func (c Compression) decompress(buf *[]byte, stored []byte, size int) ([]byte, error) {
+	if c == NoCompression {
+		return stored, nil
 	}
-	c := &codecs[number]
-	if c.decompress == nil {
-		return nil, fmt.Errorf("compression %s is %w", c.name, ErrUnsupported)
+	// Most blocks then fit at once, and a false size still costs little.
+	room := slices.Grow((*buf)[:0], min(size, 16*len(stored)))
+	body, err := codecs[c].Decompress(room, stored, min(size, maxBlockSize))
+	if err != nil {
+		return nil, corrupt("%v", err)
 	}
-	return c, nil
+	*buf = body
+	return body, nil
 }

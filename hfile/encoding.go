@@ -3,29 +3,55 @@ package hfile
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/minkedb/minke/internal/cell"
 )
 
-// A layout says what follows the value of each cell in a file.
+// A layout says how a file's data blocks hold their cells.
 type layout struct {
-	tags, seqs bool
+	encoding Encoding
+	// tags and seqs say what follows the value of each cell.
+	tags, seqs, compressedTags bool
 }
 
-// An encoding is a way to lay out the cells of a data block.
-type encoding struct {
-	magic string
-	// decode checks the lengths of the cells in body and adds them to run. If only
-	// is not nil it adds just the cells of that row.
-	decode func(run *cell.Run, body []byte, l layout, only []byte) error
-}
+// encodingIDs are what encoded blocks start with.
+var encodingIDs = [...]uint16{Prefix: 2, Diff: 3, FastDiff: 4, RowIndex: 7}
 
 // encodingFor takes the name that the file info gives, which may be empty.
-func encodingFor(name string) (encoding, error) {
-	if name == "" || name == "NONE" {
-		return encoding{magics[dataBlock], decodePlain}, nil
+func encodingFor(name []byte) (Encoding, error) {
+	i := slices.Index(encodingNames, string(name))
+	if i < 0 && len(name) > 0 {
+		return 0, fmt.Errorf("data block encoding %s is %w", cell.Escape(name), ErrUnsupported)
 	}
-	return encoding{}, fmt.Errorf("data block encoding %s is %w", cell.Escape([]byte(name)), ErrUnsupported)
+	return Encoding(max(i, 0)), nil
+}
+
+// isDelta reports whether each cell is stored as its difference from the one before.
+func (e Encoding) isDelta() bool { return e != NoEncoding && e != RowIndex }
+
+func (l layout) blockKind() kind {
+	if l.encoding == NoEncoding {
+		return dataBlock
+	}
+	return encodedBlock
+}
+
+// decode is decodePlain for any encoding. It keeps its buffers in *delta, which may be nil at first.
+func (l layout) decode(run *cell.Run, body, only []byte, delta **deltaDecoder) error {
+	if l.encoding == NoEncoding {
+		return decodePlain(run, body, l, only)
+	}
+	if len(body) < 2 || be.Uint16(body) != encodingIDs[l.encoding] {
+		return corrupt("it is not in the file's encoding, %s", l.encoding)
+	}
+	if l.encoding == RowIndex {
+		return decodeRowIndex(run, body[2:], l, only)
+	}
+	if *delta == nil {
+		*delta = new(deltaDecoder)
+	}
+	return (*delta).decode(run, body[2:], l, only)
 }
 
 const (
@@ -47,6 +73,8 @@ func keyRow(key []byte) ([]byte, bool) {
 	return key[2 : 2+rowLen], familyLen <= cell.MaxFamilyLen && minKeySize+rowLen+familyLen <= len(key)
 }
 
+// decodePlain checks the lengths of the cells in body and adds them to run. If only
+// is not nil it adds just the cells of that row.
 func decodePlain(run *cell.Run, body []byte, l layout, only []byte) error {
 	for rest := body; len(rest) > 0; {
 		if len(rest) < lengthsSize {

@@ -1,6 +1,10 @@
 package hfile
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+)
 
 // appendVLong adds v, which is not negative, in Hadoop's variable-length form.
 func appendVLong(dst []byte, v uint64) []byte {
@@ -65,9 +69,36 @@ func (f *fieldReader) number(size int64) (v int64) {
 	return v
 }
 
-// sized takes bytes that follow their length as a vlong.
-func (f *fieldReader) sized() []byte {
-	n, size := readVLong(f.rest)
-	f.bytes(int64(max(size, 1)))
-	return f.bytes(n)
+// require marks the body as malformed unless ok, and reports whether it is still sound.
+func (f *fieldReader) require(ok bool) bool {
+	f.short = f.short || !ok
+	return !f.short
 }
+
+func (f *fieldReader) byte() byte {
+	if !f.require(len(f.rest) > 0) {
+		return 0
+	}
+	b := f.rest[0]
+	f.rest = f.rest[1:]
+	return b
+}
+
+// varint takes a length of seven bits to the byte, lowest first.
+func (f *fieldReader) varint() int64 {
+	v, size := binary.Uvarint(f.rest)
+	if !f.require(size > 0 && v <= math.MaxInt32) {
+		return 0
+	}
+	f.rest = f.rest[size:]
+	return int64(v)
+}
+
+func (f *fieldReader) vlong() int64 {
+	v, size := readVLong(f.rest)
+	f.bytes(int64(max(size, 1)))
+	return v
+}
+
+// sized takes bytes that follow their length as a vlong.
+func (f *fieldReader) sized() []byte { return f.bytes(f.vlong()) }

@@ -84,6 +84,16 @@ func (e Encoding) String() string    { return encodingNames[e] }
 func (b BloomType) String() string   { return bloomNames[b] }
 func (c Checksum) String() string    { return checksumNames[c] }
 
+// check refuses what ParseFormat would never return.
+func (f Format) check() error {
+	if f.Compression > Zstd || f.Encoding > RowIndex || f.Bloom > NoBloom || f.Checksum > NoChecksum ||
+		f.Bloom == BloomRowPrefix && (f.BloomPrefix < 1 || f.BloomPrefix > cell.MaxRowLen) ||
+		f.BytesPerChecksum != 0 && (f.BytesPerChecksum < minChecksumSpan || f.BytesPerChecksum > math.MaxInt32) {
+		return fmt.Errorf("hfile: invalid format %#v", f)
+	}
+	return nil
+}
+
 // A Stage is the reason for writing a file. A family may name a compression for each.
 type Stage uint8
 

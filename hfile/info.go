@@ -2,6 +2,7 @@ package hfile
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -59,18 +60,19 @@ const (
 	keyEarliestPut    = "EARLIEST_PUT_TS"
 	keyFamilyDeletes  = "DELETE_FAMILY_COUNT"
 	keyBloomType      = "BLOOM_FILTER_TYPE"
+	keyBloomParam     = "BLOOM_FILTER_PARAM"
 	keyLastBloomKey   = "LAST_BLOOM_KEY"
 	keyEncoding       = "DATA_BLOCK_ENCODING"
 	keyIndexEncoding  = "INDEX_BLOCK_ENCODING"
 	keyCells          = "minke.CELLS"
 	keyMarkers        = "minke.MARKERS"
 	keyDataSize       = "minke.DATA_SIZE"
+	keyRowBloom       = "minke.ROW_BLOOM"
 	keyTable          = "minke.TABLE"
 	keyFamily         = "minke.FAMILY"
 	keyRegion         = "minke.REGION"
 
 	protobufMagic = "PBUF"
-	bloomTypeRow  = "ROW"
 )
 
 // stats is what a Writer learns from the cells.
@@ -94,9 +96,11 @@ func (s *stats) noteMarker(t cell.Type) {
 }
 
 // appendFileInfo takes a nil last for a file without cells.
-func appendFileInfo(dst []byte, o WriterOptions, s stats, last cell.Cell, now time.Time) ([]byte, error) {
+func (w *Writer) appendFileInfo(dst []byte, last cell.Cell, now time.Time) ([]byte, error) {
+	o, s := &w.options, &w.stats
 	i32 := func(v int64) []byte { return be.AppendUint32(nil, uint32(v)) }
 	i64 := func(v int64) []byte { return be.AppendUint64(nil, uint64(v)) }
+	flag := func(v bool) []byte { return []byte{flagIf(v, 0xFF)} }
 	entries := map[string][]byte{
 		keyAvgKeyLen:     i32(s.keyBytes / max(s.cells, 1)),
 		keyAvgValueLen:   i32(s.valueBytes / max(s.cells, 1)),
@@ -104,7 +108,7 @@ func appendFileInfo(dst []byte, o WriterOptions, s stats, last cell.Cell, now ti
 		keyCellVersion:   i32(1),
 		keyMaxCellSeq:    i64(int64(s.maxSeq)),
 		keyMaxSeq:        i64(int64(max(o.MaxSeq, s.maxSeq))),
-		keyMajor:         {0},
+		keyMajor:         flag(o.Major),
 		keyEarliestPut:   i64(s.earliestPut),
 		keyFamilyDeletes: i64(s.familyDeletes),
 		keyCells:         i64(s.cells),
@@ -114,16 +118,22 @@ func appendFileInfo(dst []byte, o WriterOptions, s stats, last cell.Cell, now ti
 		keyFamily:        []byte(o.Family),
 		keyRegion:        []byte(o.Region),
 	}
-	if o.Major {
-		entries[keyMajor] = []byte{0xFF}
+	if o.Format.Encoding != NoEncoding {
+		entries[keyEncoding] = []byte(o.Format.Encoding.String())
 	}
 	if o.Tags {
-		entries[keyMaxTagsLen], entries[keyTagsCompressed] = i32(int64(s.maxTagsLen)), []byte{0}
+		entries[keyMaxTagsLen], entries[keyTagsCompressed] = i32(int64(s.maxTagsLen)), flag(w.layout.compressedTags)
 	}
 	if last != nil {
 		entries[keyLastKey], entries[keyTimeRange] = last.Key(), append(i64(s.minTime), i64(s.maxTime)...)
-		if o.Bloom {
-			entries[keyBloomType], entries[keyLastBloomKey] = []byte(bloomTypeRow), last.Row()
+	}
+	if last != nil && o.Bloom {
+		entries[keyBloomType], entries[keyLastBloomKey] = []byte(o.Format.Bloom.String()), o.Format.bloomRow(last.Row())
+		if o.Format.Bloom == BloomRowCol {
+			entries[keyLastBloomKey], entries[keyRowBloom] = w.columns.last, w.bloom.appendIndex(nil, "")
+		}
+		if o.Format.Bloom == BloomRowPrefix {
+			entries[keyBloomParam] = i32(int64(o.Format.BloomPrefix))
 		}
 	}
 	var m pb.FileInfoProto
@@ -168,32 +178,36 @@ func (e *infoEntries) timeRange() (least, greatest int64) {
 	return math.MinInt64, math.MaxInt64
 }
 
-// parseFileInfo follows parseRoot. It reports whether the file's bloom filter is of rows.
-func (r *Reader) parseFileInfo(body []byte, t trailer) (rowBloom bool, err error) {
+// parseFileInfo follows parseRoot.
+func (r *Reader) parseFileInfo(body []byte, t trailer) error {
 	message, ok := bytes.CutPrefix(body, []byte(protobufMagic))
 	if !ok {
-		return false, fmt.Errorf("file info from before HBase 0.96 is %w", ErrUnsupported)
+		return fmt.Errorf("file info from before HBase 0.96 is %w", ErrUnsupported)
 	}
 	var m pb.FileInfoProto
 	if err := parseDelimited(message, &m); err != nil {
-		return false, err
+		return err
 	}
 	e := infoEntries{values: map[string][]byte{}}
 	for _, pair := range m.MapEntry {
 		e.values[string(pair.First)] = pair.Second
 	}
-	if r.encoding, err = encodingFor(string(e.values[keyEncoding])); err != nil {
-		return false, err
+	encoding, err := encodingFor(e.values[keyEncoding])
+	if err != nil {
+		return err
 	}
 	if name := e.values[keyIndexEncoding]; len(name) > 0 && string(name) != "NONE" {
-		return false, fmt.Errorf("index block encoding %s is %w", cell.Escape(name), ErrUnsupported)
+		return fmt.Errorf("index block encoding %s is %w", cell.Escape(name), ErrUnsupported)
 	}
 	// The trailer has no checksum; this copy of its count does.
 	if cells := e.number(keyCells, 8, t.cells); cells != t.cells {
-		return false, corrupt("the file has %d cells, but its trailer says %d", cells, t.cells)
+		return corrupt("the file has %d cells, but its trailer says %d", cells, t.cells)
 	}
 	maxTagsLen := e.number(keyMaxTagsLen, 4, -1)
-	r.layout = layout{tags: maxTagsLen >= 0, seqs: e.number(keyCellVersion, 4, 0) == 1}
+	r.layout = layout{encoding: encoding, tags: maxTagsLen >= 0, seqs: e.number(keyCellVersion, 4, 0) == 1}
+	r.layout.compressedTags = r.layout.tags && encoding.isDelta() && e.number(keyTagsCompressed, 1, 0) != 0
+	r.format.Encoding, r.format.PlainTags = encoding, !r.layout.compressedTags
+	_, r.countsMarkers = e.values[keyMarkers]
 	r.info = Info{
 		Cells:       t.cells,
 		EarliestPut: e.number(keyEarliestPut, 8, math.MinInt64),
@@ -213,10 +227,27 @@ func (r *Reader) parseFileInfo(body []byte, t trailer) (rowBloom bool, err error
 	if r.root != nil {
 		if _, ok := keyRow(e.values[keyLastKey]); !ok {
 			e.malformed(keyLastKey)
-			return false, e.err
+			return e.err
 		}
 		r.lastKey = cell.AppendParts(nil, e.values[keyLastKey], nil, nil)
 		r.info.FirstRow, r.info.LastRow = slices.Clip(r.root.key(0).Row()), slices.Clip(r.lastKey.Row())
 	}
-	return string(e.values[keyBloomType]) == bloomTypeRow, e.err
+	return cmp.Or(r.parseBloomInfo(&e), e.err)
+}
+
+// parseBloomInfo takes a type of filter that it does not know for none, as a file reads rightly without it.
+func (r *Reader) parseBloomInfo(e *infoEntries) (err error) {
+	r.format.Bloom = NoBloom
+	if i := slices.Index(bloomNames, string(e.values[keyBloomType])); i >= 0 {
+		r.format.Bloom = BloomType(i)
+	}
+	if r.format.Bloom == BloomRowPrefix {
+		if r.format.BloomPrefix = int(e.number(keyBloomParam, 4, 0)); r.format.BloomPrefix < 1 {
+			e.malformed(keyBloomParam)
+		}
+	}
+	if index, ok := e.values[keyRowBloom]; ok {
+		r.bloom, err = parseBloomIndex(index, r.blocksEnd, false)
+	}
+	return err
 }

@@ -305,12 +305,12 @@ func (it *Iterator) decode(e extent, only []byte) error {
 	if err != nil {
 		return err
 	}
-	body, err := openBlock(raw, r.encoding.magic, r.codec, &it.window.plain)
+	body, err := openBlock(raw, magics[r.layout.blockKind()], r.format.Compression, &it.window.plain)
 	if err != nil {
 		return err
 	}
 	run.Reset()
-	if err := r.encoding.decode(run, body, r.layout, only); err != nil {
+	if err := r.layout.decode(run, body, only, &it.window.delta); err != nil {
 		return err
 	}
 	switch {

@@ -11,15 +11,19 @@ import (
 
 func TestIteratorAgreesWithSortedSlice(t *testing.T) {
 	deepest := 0
-	for seed := range uint64(45) {
+	for seed := range uint64(75) {
 		g := newGenerator(seed)
 		o := WriterOptions{BlockSize: pick(g, 1, 100, 600, 5000, 0), Bloom: g.IntN(3) > 0, Tags: g.IntN(2) == 0}
+		if seed >= 25 {
+			o.Format = everyFormat()[seed%25]
+		}
 		m := g.model(pick(g, 0, 1, 5, 150, 150, 300), o.Tags)
 		cache := pick(g, nil, NewCache(0), NewCache(30_000), NewCache(1<<30))
 		r, _ := mustOpen(t, m.write(t, o, pick(g, 1, 500, indexBlockSize)), cache)
 		deepest = max(deepest, r.levels)
 		require.NoError(t, m.exercise(g, r, 50), "seed %d", seed)
 		require.NoError(t, m.checkAll(r, ReadOptions{}), "seed %d", seed)
+		require.NoError(t, r.Verify(), "seed %d", seed)
 		require.NoError(t, r.Close())
 		if cache != nil {
 			require.Zero(t, cache.Size(), "seed %d", seed)
@@ -74,7 +78,7 @@ func TestGetReadsOneBlock(t *testing.T) {
 }
 
 func TestBloomFilterSparesReads(t *testing.T) {
-	const rows = 2*bloomChunkRows + 5000
+	const rows = 2*bloomChunkKeys + 5000
 	var m model
 	for i := range rows {
 		m = append(m, stored{cell: cell.Append(nil, tableRow(2*i), family, nil, 1, cell.Put, nil)})
@@ -85,7 +89,7 @@ func TestBloomFilterSparesReads(t *testing.T) {
 	require.Len(t, r.bloom.chunks.slots, 3)
 	require.Less(t, file.bytes.Load(), int64(2*trailerSize), "Open reads no leaves or chunks")
 	require.NoError(t, m.checkAll(r, ReadOptions{}))
-	require.Greater(t, cache.Size(), int64(rows*bloomBitsPerRow/8))
+	require.Greater(t, cache.Size(), int64(rows*bloomBitsPerKey/8))
 
 	file.reads.Store(0)
 	var it Iterator

@@ -99,6 +99,21 @@ func newGenerator(seed uint64) generator {
 
 func pick[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
+// everyFormat returns each pair of compression and encoding, with the other settings in turn.
+func everyFormat() (formats []Format) {
+	for i := range 25 {
+		f := Format{
+			Compression: Compression(i / 5), Encoding: Encoding(i % 5), PlainTags: i/5%3 == 1,
+			Bloom: BloomType(i % 4), Checksum: Checksum(i % 3), BytesPerChecksum: []int{0, 33, 512, 0}[i/2%4],
+		}
+		if f.Bloom == BloomRowPrefix {
+			f.BloomPrefix = []int{2, 47}[i/4%2]
+		}
+		formats = append(formats, f)
+	}
+	return formats
+}
+
 func (g generator) word(least, most int) []byte {
 	word := make([]byte, least+g.IntN(most-least+1))
 	for i := range word {
@@ -121,9 +136,14 @@ func (g generator) model(rows int, tags bool) model {
 				value = make([]byte, 40_000)
 			}
 			kind := pick(g, cell.Put, cell.Put, cell.Put, cell.Delete, cell.DeleteColumn, cell.DeleteFamily)
-			c := cell.Cell(cell.Append(nil, row, family, g.word(0, 2), 1+g.Int64N(3), kind, fmt.Append(value, len(m))))
-			if tags && g.IntN(4) == 0 {
-				c = cell.AppendParts(nil, c.Key(), c.Value(), cell.AppendTag(nil, 70, g.word(0, 5)))
+			timestamp := 1 + g.Int64N(3)
+			if g.IntN(5) == 0 {
+				timestamp = pick(g, cell.Latest, cell.Oldest+1, int64(g.Uint64())>>g.IntN(64))
+			}
+			c := cell.Cell(cell.Append(nil, row, family, g.word(0, 2), timestamp, kind, fmt.Append(value, len(m))))
+			if tags && g.IntN(2) == 0 {
+				both := cell.AppendTag(cell.AppendTag(nil, 70, g.word(0, 5)), 71, g.word(0, 3))
+				c = cell.AppendParts(nil, c.Key(), c.Value(), both)
 			}
 			for range pick(g, 1, 1, 1, 1, 5) {
 				m = append(m, stored{c, pick(g, 0, 0, g.Uint64()>>(1+g.IntN(63)))})

@@ -21,16 +21,22 @@ type File interface {
 type Reader struct {
 	root   *node // nil for a file without cells
 	levels int
-	bloom  bloomFilter
+	bloom  bloomFilter // of rows, or of their prefixes
 	info   Info
 
 	lastKey   cell.Cell
-	codec     *codec
-	encoding  encoding
+	format    Format
 	layout    layout
 	blocksEnd int64 // where the root index starts, after every block that it leads to
 
+	// Only Verify and Describe need these.
+	trailer                  trailer
+	columnBloom, markerBloom bloomFilter
+	metaBlocks               []indexEntry
+	countsMarkers            bool
+
 	file   File
+	size   int64
 	path   string
 	cache  *Cache
 	closed atomic.Bool
@@ -42,7 +48,7 @@ type Reader struct {
 // With a nil cache, no data block is kept, and every index and bloom block that
 // was needed once is.
 func Open(f File, size int64, path string, cache *Cache) (*Reader, error) {
-	r := &Reader{file: f, path: path, cache: cache}
+	r := &Reader{file: f, size: size, path: path, cache: cache}
 	tail := make([]byte, max(0, min(size, trailerSize)))
 	tailAt := size - int64(len(tail))
 	var t trailer
@@ -50,13 +56,10 @@ func Open(f File, size int64, path string, cache *Cache) (*Reader, error) {
 	if err == nil {
 		t, err = parseTrailer(tail, size)
 	}
-	if err == nil {
-		r.codec, err = codecFor(t.codec)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("hfile %s: trailer at offset %d: %w", path, tailAt, err)
 	}
-	r.levels, r.blocksEnd = t.levels, t.root
+	r.trailer, r.levels, r.blocksEnd, r.format.Compression = t, t.levels, t.root, t.compression
 	if offset, err := r.loadOnOpen(t); err != nil {
 		return nil, r.blockError(offset, err)
 	}
@@ -77,9 +80,7 @@ func (r *Reader) loadOnOpen(t trailer) (int64, error) {
 	if err := r.readAt(rest, t.root); err != nil {
 		return t.root, err
 	}
-	// The second block is the index of meta blocks, which nothing here needs.
 	required := [...]kind{rootIndex, rootIndex, fileInfo}
-	rowBloom := false
 	for i := 0; i < len(required) || len(rest) > 0; i++ {
 		offset := t.offset - int64(len(rest))
 		raw, after, err := cutBlock(rest)
@@ -90,15 +91,23 @@ func (r *Reader) loadOnOpen(t trailer) (int64, error) {
 		if i < len(required) {
 			magic = magics[required[i]]
 		}
-		body, err := openBlock(raw, magic, r.codec, new([]byte))
+		body, err := openBlock(raw, magic, r.format.Compression, new([]byte))
 		switch {
 		case err != nil:
 		case i == 0:
+			r.format.Checksum, r.format.BytesPerChecksum = checksumOf(raw), int(be.Uint32(raw[atChecksumSpan:]))
 			err = r.parseRoot(body, t)
+		case i == 1:
+			err = r.parseMetaIndex(body, t)
 		case i == 2:
-			rowBloom, err = r.parseFileInfo(body, t)
-		case rowBloom && magic == magics[bloomMeta]:
-			r.bloom, err = parseBloomMeta(body, r.blocksEnd)
+			err = r.parseFileInfo(body, t)
+		case magic == magics[markerBloomMeta]:
+			r.markerBloom, err = parseBloomIndex(body, r.blocksEnd, false)
+		case magic != magics[bloomMeta]:
+		case r.format.Bloom == BloomRowCol:
+			r.columnBloom, err = parseBloomIndex(body, r.blocksEnd, true)
+		case r.format.Bloom != NoBloom:
+			r.bloom, err = parseBloomIndex(body, r.blocksEnd, false)
 		}
 		if err != nil {
 			return offset, err
@@ -124,6 +133,31 @@ func (r *Reader) parseRoot(body []byte, t trailer) (err error) {
 	return err
 }
 
+// parseMetaIndex reads the names of the blocks that an application may add to a file.
+func (r *Reader) parseMetaIndex(body []byte, t trailer) error {
+	f := fieldReader{rest: bytes.Clone(body)}
+	if r.metaBlocks = readRoot(&f, t.metaEntries); f.short || len(f.rest) > 0 {
+		return corrupt("it is not the index of %d meta blocks that the trailer describes", t.metaEntries)
+	}
+	return nil
+}
+
+// A Description is how a file is built.
+type Description struct {
+	// Format has NoBloom for a file without a filter, and PlainTags for one without compressed tags.
+	Format
+	// MajorVersion is 2 or 3.
+	MajorVersion, MinorVersion int
+	IndexLevels                int
+	// Size is the length of the file.
+	Size int64
+}
+
+// Describe returns how the file is built.
+func (r *Reader) Describe() Description {
+	return Description{r.format, int(r.trailer.major), int(r.trailer.minor), r.levels, r.size}
+}
+
 // Info returns what the file says of itself. The caller must not change it.
 func (r *Reader) Info() *Info { return &r.info }
 
@@ -133,24 +167,10 @@ func (r *Reader) MayContainRow(row []byte) (bool, error) {
 	if r.root == nil || bytes.Compare(row, r.info.FirstRow) < 0 || bytes.Compare(row, r.info.LastRow) > 0 {
 		return false, nil
 	}
-	chunks := r.bloom.chunks
-	if chunks == nil {
+	if r.bloom.chunks == nil {
 		return true, nil
 	}
-	i := chunks.find(row, nil)
-	s := &chunks.slots[i]
-	b := s.get()
-	if b == nil {
-		bits, err := r.readAlone(s.extent, bloomChunk)
-		if err == nil && (len(bits) == 0 || len(bits) > maxBloomChunk) {
-			err = corrupt("a bloom chunk of %d bytes", len(bits))
-		}
-		if err != nil {
-			return false, r.blockError(s.offset, err)
-		}
-		b = r.keep(chunks, i, &block{bits: bits}, false)
-	}
-	return bloomContains(b.bits, row, r.bloom.hashes), nil
+	return r.mayContain(&r.bloom, r.format.bloomRow(row), nil)
 }
 
 // Evict drops the file's blocks from the cache and returns their number.
@@ -185,7 +205,7 @@ func (r *Reader) readAlone(e extent, k kind) ([]byte, error) {
 	if err := r.readAt(raw, e.offset); err != nil {
 		return nil, err
 	}
-	return openBlock(raw, magics[k], r.codec, new([]byte))
+	return openBlock(raw, magics[k], r.format.Compression, new([]byte))
 }
 
 func (r *Reader) readAt(buf []byte, offset int64) error {

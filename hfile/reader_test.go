@@ -42,6 +42,7 @@ func TestDamageIsNeverAWrongAnswer(t *testing.T) {
 			if err == nil {
 				require.Equal(t, intact.Info(), r.Info(), "byte %d", i)
 				err = m.checkAll(r, ReadOptions{})
+				require.Equal(t, err == nil, intact.Verify() == nil, "byte %d", i)
 			}
 			data[i] ^= flip
 			// Some of the trailer matters only to HBase.
@@ -88,7 +89,8 @@ func TestMisplacedBlock(t *testing.T) {
 func TestTrailerFeaturesAreRefusedByName(t *testing.T) {
 	_, data := smallFile(t)
 	for want, change := range map[string]*pb.FileTrailerProto{
-		"compression SNAPPY":    {CompressionCodec: new(uint32(3))},
+		"compression LZO":       {CompressionCodec: new(uint32(0))},
+		"compression BROTLI":    {CompressionCodec: new(uint32(8))},
 		"compression number 99": {CompressionCodec: new(uint32(99))},
 		"encryption":            {EncryptionKey: []byte("key")},
 		`comparator "Meta"`:     {ComparatorClassName: new("Meta")},
@@ -110,9 +112,9 @@ func TestTrailerFeaturesAreRefusedByName(t *testing.T) {
 func resealed(data []byte) []byte {
 	data = bytes.Clone(data)
 	for block, rest, err := cutBlock(data); err == nil; block, rest, err = cutBlock(rest) {
-		k, end := slices.Index(magics[:], string(block[:magicSize])), int(be.Uint32(block[atBodyEnd:]))
-		if k >= 0 && end >= headerSize && end+checksumsSize(end, checksumSpan) == len(block) {
-			sealBlock(block[:end], kind(k), -1)
+		end, span := int(be.Uint32(block[atBodyEnd:])), int(be.Uint32(block[atChecksumSpan:]))
+		if end >= headerSize && span > 0 && end+checksumsSize(end, span) == len(block) {
+			sealBlock(block[:end], CRC32C, span)
 		}
 	}
 	return data
@@ -130,6 +132,9 @@ func readAnything(t *testing.T, data []byte, row []byte) {
 	if !check(err) {
 		return
 	}
+	check(r.Verify())
+	_, err = r.Midpoint(nil, row)
+	check(err)
 	var it Iterator
 	for _, o := range []ReadOptions{{Row: row}, {}, {Cache: true}} {
 		it.Reset(r, o)
@@ -151,13 +156,37 @@ func readAnything(t *testing.T, data []byte, row []byte) {
 	}
 }
 
+// denseFile has a block of cells that differ from each other in every way that an encoding knows.
+func denseFile(t testing.TB, f Format) []byte {
+	var m model
+	for i, row := range []string{"a", "a", "a", "b", "k", "k", "kk"} {
+		c := cell.Cell(cell.Append(nil, []byte(row), family, []byte("qq")[:i%3], int64(1000-i/2*200), []cell.Type{cell.Put, cell.Delete}[i/3%2], nil))
+		m = append(m, stored{cell.AppendParts(nil, c.Key(), []byte("vv")[:i/2%3], cell.AppendTag(nil, 70, nil)[:i%2*3]), uint64(i * 30)})
+	}
+	return m.write(t, WriterOptions{Bloom: true, Tags: true, Format: f}, 1)
+}
+
 func TestMalformedBlocksWithRightChecksums(t *testing.T) {
-	_, data := smallFile(t)
-	for i := range len(data) - trailerSize {
-		for _, flip := range []byte{1, 0xFF} {
-			data[i] ^= flip
-			readAnything(t, data, []byte("k"))
-			data[i] ^= flip
+	_, small := smallFile(t)
+	damage := func(data []byte, end int, flips ...byte) {
+		for i := range end {
+			for _, flip := range flips {
+				data[i] ^= flip
+				readAnything(t, data, []byte("k"))
+				data[i] ^= flip
+			}
+		}
+	}
+	damage(small, len(small)-trailerSize, 1, 0xFF)
+	for i, f := range everyFormat() {
+		data := denseFile(t, f)
+		first, _, err := cutBlock(data)
+		require.NoError(t, err)
+		if f.Compression == NoCompression {
+			damage(data, len(data)-trailerSize, 0xFF)
+			damage(data, len(first), 1, 2, 8, 0x40)
+		} else if i%6 == 0 {
+			damage(data, len(first), 1)
 		}
 	}
 }
@@ -166,7 +195,11 @@ func FuzzReader(f *testing.F) {
 	// The trailer's padding is kept out of the input, or most mutations would fall there.
 	const kept = 128
 	_, small := smallFile(f)
-	for _, data := range [][]byte{small, table(2).write(f, WriterOptions{}, 1), model{}.write(f, WriterOptions{}, 1)} {
+	seeds := [][]byte{small, table(2).write(f, WriterOptions{}, 1), model{}.write(f, WriterOptions{}, 1)}
+	for _, format := range everyFormat() {
+		seeds = append(seeds, denseFile(f, format))
+	}
+	for _, data := range seeds {
 		f.Add(data[:len(data)-trailerSize], data[len(data)-trailerSize:][:kept], uint32(version), []byte("k"))
 	}
 	f.Fuzz(func(t *testing.T, blocks, trailer []byte, version uint32, row []byte) {

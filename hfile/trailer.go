@@ -38,10 +38,12 @@ type trailer struct {
 	rootEntries int64
 	levels      int
 	cells       int64
+	compression Compression
 
 	// Only reading sets these.
-	offset int64
-	codec  uint32
+	offset       int64
+	major, minor uint32
+	metaEntries  int64
 
 	// Only HBase reads these.
 	fileInfo, firstData, lastData int64
@@ -61,7 +63,7 @@ func (t trailer) encode() ([]byte, error) {
 		FirstDataBlockOffset:      new(uint64(t.firstData)),
 		LastDataBlockOffset:       new(uint64(t.lastData)),
 		ComparatorClassName:       new(cellComparators[0]),
-		CompressionCodec:          new(uint32(codecNone)),
+		CompressionCodec:          new(t.compression.number()),
 	})
 	padding := make([]byte, trailerSize-versionSize-len(encoded))
 	return be.AppendUint32(append(encoded, padding...), version), err
@@ -96,10 +98,13 @@ func parseTrailer(tail []byte, fileSize int64) (trailer, error) {
 	t := trailer{
 		root: int64(m.GetLoadOnOpenDataOffset()), rootEntries: int64(m.GetDataIndexCount()),
 		levels: int(m.GetNumDataIndexLevels()), cells: int64(m.GetEntryCount()),
-		offset: fileSize - int64(size), codec: codecNone,
+		offset: fileSize - int64(size), major: major, minor: minor, metaEntries: int64(m.GetMetaIndexCount()),
 	}
 	if m.CompressionCodec != nil {
-		t.codec = m.GetCompressionCodec()
+		var err error
+		if t.compression, err = compressionFor(m.GetCompressionCodec()); err != nil {
+			return trailer{}, err
+		}
 	}
 	if t.root < 0 || t.root >= t.offset || t.offset-t.root > math.MaxInt32 || t.levels < 1 || t.levels > maxLevels || t.cells < 0 {
 		return trailer{}, corrupt("it describes %d cells under an index of %d levels at offset %d", t.cells, t.levels, t.root)

@@ -21,12 +21,13 @@ type window struct {
 	end    int64 // of the block asked for last
 	streak int   // adjacent blocks asked for so far
 	plain  []byte
+	delta  *deltaDecoder // points into data or plain
 }
 
 func (w *window) reset() {
-	*w = window{data: w.data[:0], plain: w.plain}
+	*w = window{data: w.data[:0], plain: w.plain, delta: w.delta}
 	if max(cap(w.data), cap(w.plain)) > keptBuffer {
-		w.data, w.plain = nil, nil
+		*w = window{}
 	}
 }
 

@@ -35,60 +35,23 @@ type WriterOptions struct {
 
 var errFinished = errors.New("hfile: the writer has finished")
 
-// A blockWriter frames blocks. After an error it writes nothing more.
-type blockWriter struct {
-	w      io.Writer
-	err    error
-	buf    []byte
-	offset int64
-	last   [kinds]int64 // the offset of the latest block of each kind, or -1
-	bodies [kinds]int64 // the bytes in their bodies
-	count  int64
-}
-
-// start returns room for a header, to which the caller appends a body. It reuses
-// the memory of the block before.
-func (b *blockWriter) start() []byte { return append(b.buf[:0], make([]byte, headerSize)...) }
-
-// write takes a block that began with start.
-func (b *blockWriter) write(k kind, block []byte) extent {
-	if len(block) > maxBlockSize && b.err == nil {
-		b.err = fmt.Errorf("hfile: a block of %d bytes is over the format's limit of %d", len(block), maxBlockSize)
-	}
-	b.bodies[k] += int64(len(block) - headerSize)
-	b.count++
-	b.buf = sealBlock(block, k, b.last[k])
-	b.last[k] = b.offset
-	b.put(b.buf)
-	return extent{b.last[k], int32(len(b.buf))}
-}
-
-func (b *blockWriter) put(data []byte) {
-	if b.err != nil {
-		return
-	}
-	if _, err := b.w.Write(data); err != nil {
-		b.err = fmt.Errorf("hfile: writing at offset %d: %w", b.offset, err)
-	}
-	b.offset += int64(len(data))
-}
-
-// fail returns the first error, which may be err.
-func (b *blockWriter) fail(err error) error {
-	if b.err == nil {
-		b.err = err
-	}
-	return b.err
-}
-
 // A Writer writes one file from one goroutine. After an error every call returns
 // that error, and the file is unusable.
 type Writer struct {
 	options WriterOptions
 	out     blockWriter
 	index   indexWriter
-	bloom   bloomWriter
+	bloom   bloomWriter // of rows, or of their prefixes
 	stats   stats
+	layout  layout
+
+	// These are for formats that do more with a block when it is full.
+	encoder *encoder
+	spare   []byte // for the encoded block
+	// A ROWCOL filter cannot answer for a whole row, so bloom is written beside it.
+	columns bloomWriter
+	column  cell.Cell
+	family  []byte
 
 	// A block is written only when the next cell comes, so it always holds the last.
 	block    []byte
@@ -105,7 +68,17 @@ func NewWriter(w io.Writer, o WriterOptions) *Writer {
 	if o.BlockSize <= 0 {
 		o.BlockSize = DefaultBlockSize
 	}
-	writer := &Writer{options: o, out: blockWriter{w: w}, index: indexWriter{blockSize: indexBlockSize}}
+	err := o.Format.check()
+	if err != nil {
+		o.Format = Format{}
+	}
+	o.Bloom = o.Bloom && o.Format.Bloom != NoBloom
+	writer := &Writer{options: o, out: blockWriter{w: w, format: o.Format, err: err}, index: indexWriter{blockSize: indexBlockSize}}
+	encoding := o.Format.Encoding
+	writer.layout = layout{encoding, o.Tags, true, o.Tags && encoding.isDelta() && !o.Format.PlainTags}
+	if encoding != NoEncoding {
+		writer.encoder = &encoder{layout: writer.layout}
+	}
 	writer.stats = stats{minTime: math.MaxInt64, maxTime: math.MinInt64, earliestPut: math.MaxInt64}
 	for k := range writer.out.last {
 		writer.out.last[k] = -1
@@ -178,7 +151,11 @@ func (w *Writer) startRow(first cell.Cell) {
 		w.cut(first)
 	}
 	w.rowFrom = w.size
-	if w.options.Bloom {
+	switch f := &w.options.Format; {
+	case !w.options.Bloom:
+	case f.Bloom == BloomRowPrefix:
+		w.bloom.addOnce(f.bloomRow(first.Row()))
+	default:
 		w.bloom.add(first.Row())
 	}
 }
@@ -222,15 +199,47 @@ func (w *Writer) store(c cell.Cell, seq uint64) {
 func (w *Writer) cut(next cell.Cell) {
 	key := separator(w.last(), next)
 	w.writeBlock()
-	if len(w.bloom.pending) >= bloomChunkRows {
-		w.bloom.writeChunk(&w.out)
-	}
+	w.bloom.writeChunk(&w.out, bloomChunkKeys)
+	w.columns.writeChunk(&w.out, bloomChunkKeys)
 	w.block, w.blockKey, w.size, w.rowFrom = w.out.start(), key, 0, 0
 }
 
 func (w *Writer) writeBlock() {
 	w.stats.dataSize += int64(w.size)
-	w.index.add(&w.out, indexEntry{w.out.write(dataBlock, w.block), w.blockKey})
+	block, body := w.block, w.block[headerSize:]
+	if err := w.noteColumns(body); err != nil {
+		_ = w.out.fail(err) // the caller returns it
+		return
+	}
+	if w.encoder != nil {
+		// The block writer takes the encoded block's memory, so the two buffers take turns.
+		block, w.spare = w.encoder.encode(startBlock(w.spare), body), block
+	}
+	w.index.add(&w.out, indexEntry{w.out.write(w.layout.blockKind(), block), w.blockKey})
+}
+
+// noteColumns feeds a ROWCOL filter. Its keys omit the family, as those of DIFF
+// and FAST_DIFF do, so with any of them a file must have only one.
+func (w *Writer) noteColumns(body []byte) error {
+	f := &w.options.Format
+	filter := w.options.Bloom && f.Bloom == BloomRowCol
+	if !filter && f.Encoding != Diff && f.Encoding != FastDiff {
+		return nil
+	}
+	var c plainCell
+	for at := 0; at < len(body); {
+		if at = c.read(body, at, w.options.Tags); w.family == nil {
+			w.family = bytes.Clone(c.family())
+		} else if !bytes.Equal(w.family, c.family()) {
+			return fmt.Errorf("hfile: a file in this format holds one family, not both %s and %s",
+				cell.Escape(w.family[1:]), cell.Escape(c.family()[1:]))
+		}
+		if filter {
+			w.column = cell.FirstOnColumn(w.column, c.row(), nil, c.qualifier())
+			w.columns.addOnce(w.column.Key())
+		}
+	}
+	return nil
 }
 
 // Finish writes the index, the file info and the trailer, and returns the file's size.
@@ -239,24 +248,27 @@ func (w *Writer) Finish() (size int64, err error) {
 	if out.err != nil {
 		return 0, out.err
 	}
-	t := trailer{cells: w.stats.cells, firstData: -1}
+	t := trailer{cells: w.stats.cells, firstData: -1, compression: w.options.Format.Compression}
 	var last cell.Cell
 	if t.cells > 0 {
 		last, t.firstData = cell.AppendParts(nil, w.last().Key(), nil, nil), 0
 		w.writeBlock()
 	}
-	w.bloom.writeChunk(out)
+	w.bloom.writeChunk(out, 1)
+	w.columns.writeChunk(out, 1)
 	root, entries, levels := w.index.finish(out)
 	out.write(rootIndex, out.start()) // the index of meta blocks, of which there are none
-	info, err := appendFileInfo(out.start(), w.options, w.stats, last, time.Now())
+	info, err := w.appendFileInfo(out.start(), last, time.Now())
 	if err != nil {
 		return 0, out.fail(err)
 	}
 	t.fileInfo = out.write(fileInfo, info).offset
-	if len(w.bloom.chunks) > 0 {
-		w.bloom.writeMeta(out)
+	if len(w.columns.chunks) > 0 {
+		out.write(bloomMeta, w.columns.appendIndex(out.start(), cellComparators[0]))
+	} else if len(w.bloom.chunks) > 0 {
+		out.write(bloomMeta, w.bloom.appendIndex(out.start(), ""))
 	}
-	t.root, t.rootEntries, t.levels, t.lastData = root.offset, int64(entries), levels, out.last[dataBlock]
+	t.root, t.rootEntries, t.levels, t.lastData = root.offset, int64(entries), levels, out.last[w.layout.blockKind()]
 	t.indexBytes = out.bodies[leafIndex] + out.bodies[intermediateIndex] + out.bodies[rootIndex]
 	t.plainBytes = out.count*headerSize + trailerSize
 	for _, size := range out.bodies {
