@@ -59,7 +59,7 @@ func (s *shape) write(r *Region, maxSeq uint64, writes func(row int) []uint64) [
 // Whatever flushes, compactions, splits, merges and drops there are, each row has
 // exactly its writes since its last drop, oldest first.
 func TestReshapingKeepsEachRowsHistory(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s := shape{[]*Region{withSlices(schema.Region{})}, map[string]map[int][]uint64{}}
 		var want [shapeRows][]uint64

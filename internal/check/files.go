@@ -90,8 +90,11 @@ func (c *checker) dataFiles() error {
 
 func (c *checker) verify(name string, want dataFile) (err error) {
 	if want.nonces {
-		_, err := storage.ReadFile(c.fs, c.path(name))
-		return err
+		data, err := storage.ReadFile(c.fs, c.path(name))
+		if err != nil {
+			return err
+		}
+		return region.CheckNonceFile(data)
 	}
 	file, err := c.fs.Open(c.path(name))
 	if err != nil {
