@@ -124,6 +124,17 @@ func parseDurability(text string) (client.Durability, error) {
 
 func parseKey(text string) ([]byte, error) { return cell.Unescape(text), nil }
 
+// parseText refuses what an unset shell variable leaves, which would pass for a flag left out.
+func parseText(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("it is empty")
+	}
+	return text, nil
+}
+
+// parseName is parseText for bytes.
+func parseName(text string) (string, error) { return parseText(string(cell.Unescape(text))) }
+
 // parseFilter refuses what an unset shell variable leaves, which would match everything.
 // The client parses the rest.
 func parseFilter(text string) (string, error) {

@@ -19,7 +19,8 @@ import (
 const (
 	exitFailed = 1
 	exitUsage  = 2
-	// exitNo is for a row that is not there, or a condition that does not hold.
+	// exitNo is for a row that is not there, a condition that does not hold, a drop that
+	// nobody agreed to, a region without a midpoint, or a folder that is not sound.
 	exitNo = 3
 )
 
@@ -77,7 +78,10 @@ func rootCommand() *cobra.Command {
 		return config.Load(*overrides)
 	}
 	root.AddCommand(startCommand(load), getCommand(load), putCommand(load), deleteCommand(load), scanCommand(load),
-		countCommand(load), tableCommand(load), flushCommand(load))
+		countCommand(load), tableCommand(load), flushCommand(load), statusCommand(load), regionsCommand(load),
+		compactCommand(load), splitCommand(load), mergeCommand(load), windowCommand(load), dropRangeCommand(load),
+		hfileCommand(), walCommand(), checkCommand())
+	addCompletions(root, load)
 	markFailures(root)
 	return root
 }

@@ -16,7 +16,8 @@ import (
 var (
 	word       = regexp.MustCompile(`"[^"]*"|\S+`)
 	serverTime = regexp.MustCompile(`\b\d{13}\b`)
-	serverName = regexp.MustCompile(`(localhost|127\.0\.0\.1):\d+`)
+	regionName = regexp.MustCompile(`\b[0-9a-f]{32}\b`)
+	serverName = regexp.MustCompile(`(localhost|127\.0\.0\.1)[:,]\d+`)
 )
 
 // TestScripts runs each line of a "run" block as a command against a real server.
@@ -37,6 +38,7 @@ func TestScripts(t *testing.T) {
 				}
 			}
 			text := serverTime.ReplaceAllString(output.String(), "(server time)")
+			text = regionName.ReplaceAllString(text, fmt.Sprintf("%-32s", "(region)"))
 			return regexp.MustCompile(`(?m) +$`).ReplaceAllString(serverName.ReplaceAllString(text, "(server)"), "")
 		})
 	})
