@@ -16,11 +16,11 @@ import (
 // Each benchmark's unit is a row of ten 100-byte cells.
 
 // openTable returns a file on disk that is larger than the processor's caches.
-func openTable(b *testing.B, rows int) *Reader {
+func openTable(b *testing.B, rows int, format Format) *Reader {
 	f, err := os.Create(filepath.Join(b.TempDir(), "table"))
 	require.NoError(b, err)
 	buffered := bufio.NewWriter(f)
-	w, m := NewWriter(buffered, WriterOptions{Bloom: true}), table(1)
+	w, m := NewWriter(buffered, WriterOptions{Bloom: true, Format: format}), table(1)
 	for i := range rows {
 		row := tableRow(i)
 		for _, s := range m {
@@ -39,9 +39,23 @@ func openTable(b *testing.B, rows int) *Reader {
 	return r
 }
 
-func BenchmarkRead(b *testing.B) {
+// eachFormat runs a benchmark on the plain format, and on each encoding and compression alone.
+func eachFormat(b *testing.B, run func(*testing.B, Format)) {
+	for _, f := range everyFormat() {
+		if f.Compression == NoCompression || f.Encoding == NoEncoding {
+			b.Run(f.Compression.String()+"-"+f.Encoding.String(), func(b *testing.B) {
+				run(b, Format{Compression: f.Compression, Encoding: f.Encoding})
+			})
+		}
+	}
+}
+
+func BenchmarkRead(b *testing.B)  { eachFormat(b, benchmarkRead) }
+func BenchmarkWrite(b *testing.B) { eachFormat(b, benchmarkWrite) }
+
+func benchmarkRead(b *testing.B, f Format) {
 	const rows = 200_000
-	r, start := openTable(b, rows), cell.FirstOnRow(nil, nil)
+	r, start := openTable(b, rows, f), cell.FirstOnRow(nil, nil)
 	var it Iterator
 	scan := func(b *testing.B, count int, o ReadOptions, each func(*cell.Run)) {
 		for count > 0 {
@@ -81,13 +95,13 @@ func BenchmarkRead(b *testing.B) {
 	b.Run("get-cached", get(true))
 }
 
-func BenchmarkWrite(b *testing.B) {
+func benchmarkWrite(b *testing.B, f Format) {
 	const rows = 10_000
 	run := table(rows).run()
 	write := func(appendRows func(w *Writer, count int) error) func(*testing.B) {
 		return func(b *testing.B) {
 			for left := b.N; left > 0; left -= rows {
-				w := NewWriter(io.Discard, WriterOptions{Bloom: true})
+				w := NewWriter(io.Discard, WriterOptions{Bloom: true, Format: f})
 				require.NoError(b, appendRows(w, min(left, rows)))
 				_, err := w.Finish()
 				require.NoError(b, err)

@@ -12,6 +12,7 @@
 //     after the last cell of the block before. The first separator is the key of
 //     the file's first cell.
 //   - Cells with equal keys lie in one block.
+//   - The cache holds cells decompressed and decoded, the same in every Format.
 //   - A cached block never changes. Eviction only drops a pointer, so its bytes
 //     last for as long as anything refers to them.
 package hfile

@@ -170,7 +170,7 @@ func (e *infoEntries) timeRange() (least, greatest int64) {
 	case !ok:
 	case isMessage && proto.Unmarshal(message, &m) == nil:
 		return int64(m.GetFrom()), int64(m.GetTo())
-	case len(value) == 16:
+	case len(value) >= 16: // HBase 1 pads it with zeros
 		return int64(be.Uint64(value)), int64(be.Uint64(value[8:]))
 	default:
 		e.malformed(keyTimeRange)

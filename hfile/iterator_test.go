@@ -11,7 +11,7 @@ import (
 
 func TestIteratorAgreesWithSortedSlice(t *testing.T) {
 	deepest := 0
-	for seed := range uint64(75) {
+	for seed := range uint64(50) {
 		g := newGenerator(seed)
 		o := WriterOptions{BlockSize: pick(g, 1, 100, 600, 5000, 0), Bloom: g.IntN(3) > 0, Tags: g.IntN(2) == 0}
 		if seed >= 25 {

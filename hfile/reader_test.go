@@ -177,14 +177,16 @@ func TestMalformedBlocksWithRightChecksums(t *testing.T) {
 			}
 		}
 	}
-	damage(small, len(small)-trailerSize, 1, 0xFF)
+	damage(small, len(small)-trailerSize, 0x81)
 	for i, f := range everyFormat() {
 		data := denseFile(t, f)
 		first, _, err := cutBlock(data)
 		require.NoError(t, err)
 		if f.Compression == NoCompression {
-			damage(data, len(data)-trailerSize, 0xFF)
-			damage(data, len(first), 1, 2, 8, 0x40)
+			damage(data, len(first), 1, 2, 8, 0x40, 0xFF)
+			if f.Bloom == BloomRowCol || f.Bloom == BloomRowPrefix {
+				damage(data, len(data)-trailerSize, 0x81)
+			}
 		} else if i%6 == 0 {
 			damage(data, len(first), 1)
 		}

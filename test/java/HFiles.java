@@ -18,19 +18,29 @@ import org.apache.hadoop.hbase.util.*;
  * KeyValue bytes and an eight-byte sequence number.
  *
  * <pre>
- * check FILE...                   fails unless HBase finds exactly those cells; prints a line of facts for each file
+ * check FILE...                   fails unless HBase finds exactly those cells; prints a line of facts for each file,
+ *                                 then what `hbase hfile` says of the first
  * write FILE,key=value,... ...    writes those cells with HBase's writer
  * </pre>
  */
 public class HFiles {
   public static void main(String[] args) throws Exception {
+    Configuration base = HBaseConfiguration.create();
+    base.size(); // parses its XML once, for all the copies
     for (String arg : Arrays.copyOfRange(args, 1, args.length)) {
       String[] parts = arg.split(",");
-      Configuration conf = HBaseConfiguration.create();
+      Configuration conf = new Configuration(base);
       for (int i = 1; i < parts.length; i++) conf.set(parts[i].split("=")[0], parts[i].split("=")[1]);
       FileSystem fs = FileSystem.getLocal(conf).getRawFileSystem();
-      if (args[0].equals("write")) write(conf, fs, new Path(parts[0]), cells(parts[0]));
-      else check(conf, fs, new Path(parts[0]), cells(parts[0]));
+      try {
+        if (args[0].equals("write")) write(conf, fs, new Path(parts[0]), cells(parts[0]));
+        else check(conf, fs, new Path(parts[0]), cells(parts[0]));
+      } catch (Throwable e) {
+        throw new AssertionError(arg, e);
+      }
+    }
+    if (args[0].equals("check")) {
+      new HFilePrettyPrinter(base).run(new String[] {"-m", "-s", "-k", "-b", "-h", "-v", "-f", "file://" + args[1]});
     }
   }
 
@@ -49,6 +59,7 @@ public class HFiles {
   static void write(Configuration conf, FileSystem fs, Path path, List<KeyValue> cells) throws IOException {
     HFileContext context = new HFileContextBuilder().withBlockSize(conf.getInt("block", 65536))
         .withIncludesTags(conf.getBoolean("tags", false)).withIncludesMvcc(conf.getBoolean("seqs", true))
+        .withCompressTags(conf.getBoolean("compressTags", true)).withBytesPerCheckSum(conf.getInt("span", 16384))
         .withChecksumType(ChecksumType.valueOf(conf.get("checksum", "CRC32C")))
         .withCompression(Compression.Algorithm.valueOf(conf.get("compression", "NONE")))
         .withDataBlockEncoding(DataBlockEncoding.valueOf(conf.get("encoding", "NONE"))).build();
@@ -56,6 +67,10 @@ public class HFiles {
         .withBloomType(BloomType.valueOf(conf.get("bloom", "ROW"))).withMaxKeyCount(cells.size())
         .withFileContext(context).build();
     for (KeyValue cell : cells) writer.append(cell);
+    if (conf.getBoolean("meta", false)) {
+      HFile.Writer inner = (HFile.Writer) call(writer, "getLiveFileWriter");
+      inner.appendMetaBlock("extra", new org.apache.hadoop.io.Text("a meta block"));
+    }
     writer.appendMetadata(1L << 40, true);
     writer.close();
   }
@@ -70,7 +85,7 @@ public class HFiles {
     for (KeyValue cell : cells) expect("scan", cell, scanner.next());
     expect("end of scan", null, scanner.next());
 
-    int absent = 0, passed = 0, stride = 1 + cells.size() / 4000;
+    int absent = 0, passed = 0, stride = 1 + cells.size() / 200;
     KeyValue rowBefore = null, rowStart = null;
     for (int i = 0; i < cells.size(); i++) {
       KeyValue cell = cells.get(i);
@@ -79,10 +94,10 @@ public class HFiles {
       if (newRow) {
         rowBefore = rowStart;
         rowStart = cell;
-        if (!mayContain(reader, row)) throw new AssertionError("the bloom filter lacks " + cell);
         absent++;
-        if (mayContain(reader, Bytes.add(row, Bytes.toBytes("-absent")))) passed++;
+        if (mayContain(reader, Bytes.add(row, Bytes.toBytes("-absent")), new byte[0])) passed++;
       }
+      if (!mayContain(reader, row, CellUtil.cloneQualifier(cell))) throw new AssertionError("the bloom filter lacks " + cell);
       if (i % stride != 0) continue;
       if (i == 0 || CellComparator.getInstance().compare(withoutSeq(cells.get(i - 1)), withoutSeq(cell)) != 0) {
         scanner.seek(withoutSeq(cell));
@@ -105,19 +120,28 @@ public class HFiles {
       for (middle = 0; PrivateCellUtil.compareKeyIgnoresMvcc(CellComparator.getInstance(), cells.get(middle), key) < 0; ) middle++;
     }
     System.out.printf("{\"Cells\":%d,\"Levels\":%d,\"Middle\":%d,\"Absent\":%d,\"Passed\":%d,\"MaxSeq\":%d,\"Major\":%b,"
-        + "\"MinTime\":%d,\"MaxTime\":%d,\"EarliestPut\":%d,\"FamilyDeletes\":%d}%n",
+        + "\"MinTime\":%d,\"MaxTime\":%d,\"EarliestPut\":%d,\"FamilyDeletes\":%d,\"Format\":\"%s %s %s\"}%n",
         reader.getEntries(), hfile.getTrailer().getNumDataIndexLevels(), middle, absent, passed, file.getMaxSequenceId(),
         file.isMajorCompactionResult(), file.getMinimumTimestamp().orElse(-1), file.getMaximumTimestamp().orElse(-1),
-        Bytes.toLong(file.getMetadataValue(HStoreFile.EARLIEST_PUT_TS)), reader.getDeleteFamilyCnt());
+        Bytes.toLong(file.getMetadataValue(HStoreFile.EARLIEST_PUT_TS)), reader.getDeleteFamilyCnt(),
+        hfile.getTrailer().getCompressionCodec(), hfile.getDataBlockEncoding(), reader.getBloomFilterType());
     file.closeStoreFile(true);
   }
 
-  /** Asks as a get does. The method is not public. */
-  static boolean mayContain(StoreFileReader reader, byte[] row) {
+  /** Asks as a get of one column does. */
+  static boolean mayContain(StoreFileReader reader, byte[] row, byte[] qualifier) {
+    if (reader.getBloomFilterType() == BloomType.NONE) return true; // asking would need a store's metrics
+    SortedSet<byte[]> columns = new TreeSet<>(Bytes.BYTES_COMPARATOR);
+    columns.add(qualifier);
+    return (Boolean) call(reader, "passesBloomFilter", new Scan(new Get(row)), columns);
+  }
+
+  /** Calls a method that is not public. */
+  static Object call(Object target, String name, Object... args) {
+    var method = Arrays.stream(target.getClass().getDeclaredMethods()).filter(m -> m.getName().equals(name)).findAny().get();
+    method.setAccessible(true);
     try {
-      var passes = StoreFileReader.class.getDeclaredMethod("passesBloomFilter", Scan.class, SortedSet.class);
-      passes.setAccessible(true);
-      return (Boolean) passes.invoke(reader, new Scan(new Get(row)), null);
+      return method.invoke(target, args);
     } catch (ReflectiveOperationException e) {
       throw new AssertionError(e);
     }
