@@ -145,3 +145,12 @@ func TestContraryOrdersAreNotMerged(t *testing.T) {
 	_, err := Merge([]*Region{withSlices(schema.Region{End: []byte("m")}, x, y), withSlices(schema.Region{Start: []byte("m")}, y, x)}, 1)
 	require.ErrorIs(t, err, ErrTangled)
 }
+
+// A region compacted y into c, merged with a neighbour that still listed y, and compacted
+// c with an older file of that neighbour's. The output has y's MaxSeq, yet is older there.
+func TestEqualSequenceNumbersKeepTheirOrder(t *testing.T) {
+	output, y := cluster.Slice{File: "output", MaxSeq: 10}, cluster.Slice{File: "y", MaxSeq: 10}
+	merged, err := Merge([]*Region{withSlices(schema.Region{End: []byte("m")}, y), withSlices(schema.Region{Start: []byte("m")}, output, y)}, 1)
+	require.NoError(t, err)
+	require.Equal(t, []string{"output", "y"}, merged.Files())
+}
