@@ -37,7 +37,9 @@ func (l *lease) end() {
 // call: most do, and so need no entry.
 type leases struct {
 	period time.Duration
-	lastID atomic.Uint64
+	// The ids given out lie above firstID.
+	firstID uint64
+	lastID  atomic.Uint64
 
 	mu    sync.Mutex
 	byID  map[uint64]*lease
@@ -47,11 +49,14 @@ type leases struct {
 func newLeases(period time.Duration) *leases {
 	l := &leases{period: period, byID: map[uint64]*lease{}}
 	// A client may still hold an id from before a restart.
-	l.lastID.Store(rand.Uint64N(1<<61) &^ 1)
+	l.firstID = rand.Uint64N(1<<61) &^ 1
+	l.lastID.Store(l.firstID)
 	return l
 }
 
-func endedAtOnce(id uint64) bool { return id%2 == 1 }
+func (l *leases) endedAtOnce(id uint64) bool {
+	return id%2 == 1 && l.firstID+1 < id && id <= l.lastID.Load()+1
+}
 
 // add returns the id for a scan after its first call.
 func (l *leases) add(scan *lease) uint64 {

@@ -2,7 +2,7 @@ package clientservice
 
 import (
 	"cmp"
-	"errors"
+	"slices"
 
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
@@ -142,10 +142,13 @@ func (x *exchange) serveAtomic(r *region.Region, b *batch, group uint64) error {
 	if err := x.applyAtomic(r, mutations, b.condition, group, nonce); err != nil {
 		return err
 	}
-	// The first entry has the cells of all.
+	// The first entry has the cells of all, without tags. Under a condition, only that needs a Result.
+	computed := x.write.Passed && slices.ContainsFunc(mutations, func(m region.Mutation) bool { return m.Kind.IsDelta() })
 	for i := range actions {
 		mark := x.beginEntry(uint64(i))
-		x.call.Response, mutations = x.appendWritten(x.call.Response, 2, mutations), nil
+		if b.condition == nil || computed && i == 0 {
+			x.call.Response, mutations = x.appendWritten(x.call.Response, 2, mutations, false), nil
+		}
 		x.endEntry(mark, nil)
 	}
 	x.call.Response = wire.AppendBool(x.call.Response, 3, x.write.Passed)
@@ -186,7 +189,7 @@ func (x *exchange) serveEach(r *region.Region, actions []action, group uint64) {
 			err = x.applyAtomic(r, mutations, nil, group, a.nonce)
 		}
 		if err == nil {
-			x.call.Response = x.appendWritten(x.call.Response, 2, mutations)
+			x.call.Response = x.appendWritten(x.call.Response, 2, mutations, true)
 		}
 		x.endEntry(mark, err)
 		actions = actions[1:]
@@ -233,10 +236,8 @@ func (x *exchange) serveStretch(r *region.Region, actions []action) {
 		mark, err := x.beginEntry(a.index), cmp.Or(x.mutations[a.mutation].Err, failure)
 		if err == nil {
 			x.call.Response = wire.AppendBytes(x.call.Response, 2, "")
-		} else if errors.Is(err, exception.WrongRegion) {
-			err = exception.FailedSanityCheck.New("%w", err)
 		}
-		x.endEntry(mark, err)
+		x.endEntry(mark, plainWriteError(err))
 	}
 }
 

@@ -1,6 +1,8 @@
 package clientservice
 
 import (
+	"errors"
+
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/wire"
@@ -34,17 +36,28 @@ func (x *exchange) serveMutate() error {
 	if err == nil {
 		err = x.applyAtomic(r, x.mutations, condition, group, nonce)
 	}
+	isDelta := x.mutations[0].Kind.IsDelta()
+	if !isDelta && condition == nil {
+		err = plainWriteError(err)
+	}
 	if err != nil {
 		return err
 	}
-	isDelta := x.mutations[0].Kind.IsDelta()
 	if isDelta && x.write.Passed {
-		x.call.Response = x.appendWritten(x.call.Response, 1, x.mutations)
+		x.call.Response = x.appendWritten(x.call.Response, 1, x.mutations, true)
 	}
 	if !isDelta || condition != nil {
 		x.call.Response = wire.AppendBool(x.call.Response, 2, x.write.Passed)
 	}
 	return nil
+}
+
+// plainWriteError gives the error of an unconditional put or delete the class that it has in HBase.
+func plainWriteError(err error) error {
+	if err != nil && errors.Is(err, exception.WrongRegion) {
+		return exception.FailedSanityCheck.New("%w", err)
+	}
+	return err
 }
 
 // applyAtomic writes all the mutations or none, if the condition, unless nil, holds.

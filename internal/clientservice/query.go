@@ -66,7 +66,7 @@ type replyOptions struct {
 // decodeQuery reads a Get or Scan into q, which then points into the message and
 // into columns. It reuses the memory of both.
 func decodeQuery(message []byte, fields *queryFields, q *scan.Query, columns *[][]byte) (o replyOptions, err error) {
-	*q = scan.Query{Families: q.Families[:0], FamilyTimes: q.FamilyTimes[:0], Times: scan.AllTime, MaxVersions: 1, CacheBlocks: true}
+	*q = scan.Query{Families: q.Families[:0], FamilyTimes: q.FamilyTimes[:0], Times: scan.AllTime, MaxVersions: 1, CacheBlocks: true, OnDemand: true}
 	*columns = (*columns)[:0]
 	var encodedFilter []byte
 	var stopStated bool

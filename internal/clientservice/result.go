@@ -33,7 +33,7 @@ func (x *exchange) appendCells(b []byte, count int, inline cell.List) ([]byte, c
 }
 
 // appendWritten adds a Result field with the new cells of those mutations that want them.
-func (x *exchange) appendWritten(b []byte, field wire.Tag, mutations []region.Mutation) []byte {
+func (x *exchange) appendWritten(b []byte, field wire.Tag, mutations []region.Mutation, withTags bool) []byte {
 	out, count := x.out(), 0
 	for i := range mutations {
 		if mutations[i].Quiet {
@@ -41,7 +41,7 @@ func (x *exchange) appendWritten(b []byte, field wire.Tag, mutations []region.Mu
 		}
 		for c := range mutations[i].Result.All {
 			var tags []byte
-			if x.call.Client.Codec.Tags() {
+			if withTags && x.call.Client.Codec.Tags() {
 				tags = c.Tags()
 			}
 			out.Data, count = cell.AppendParts(out.Data, c.Key(), c.Value(), tags), count+1

@@ -97,7 +97,7 @@ func (x *exchange) openScan(request *scanRequest) (id uint64, err error) {
 func (x *exchange) continueScan(request *scanRequest) error {
 	l := x.leases.find(request.id)
 	if l == nil {
-		l = &lease{revoked: !endedAtOnce(request.id), expires: time.Now().Add(time.Hour)}
+		l = &lease{revoked: !x.leases.endedAtOnce(request.id), expires: time.Now().Add(time.Hour)}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -48,8 +48,7 @@ func (f *columnSeeker) hint(c cell.Cell) cell.Cell {
 }
 
 // ColumnPrefixes is ColumnPrefixFilter and MultipleColumnPrefixFilter: it keeps the
-// cells whose qualifier starts with a prefix, or all if none is given. As in HBase,
-// only the last prefix that sorts at or before a qualifier is tried.
+// cells whose qualifier starts with a prefix, or all if none is given.
 func ColumnPrefixes(prefixes ...[]byte) (Node, error) {
 	slices.SortFunc(prefixes, bytes.Compare)
 	for i := 1; i < len(prefixes); i++ {
@@ -60,7 +59,14 @@ func ColumnPrefixes(prefixes ...[]byte) (Node, error) {
 	if len(prefixes) == 0 {
 		prefixes = [][]byte{nil}
 	}
-	return &columnPrefixes{prefixes: prefixes}, nil
+	// Only the last prefix at or before a qualifier is tried, so "ab" must not hide "a".
+	shortest := [][]byte{prefixes[0]}
+	for _, prefix := range prefixes[1:] {
+		if !bytes.HasPrefix(prefix, shortest[len(shortest)-1]) {
+			shortest = append(shortest, prefix)
+		}
+	}
+	return &columnPrefixes{prefixes: shortest}, nil
 }
 
 type columnPrefixes struct {

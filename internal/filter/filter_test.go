@@ -132,7 +132,7 @@ func TestCells(t *testing.T) {
 		{"ColumnPrefixFilter('b')", "C F H"},
 		{"MultipleColumnPrefixFilter('c', 'bb')", "F G I"},
 		{"MultipleColumnPrefixFilter()", everything},
-		{"MultipleColumnPrefixFilter('b', 'ba')", "C H"}, // bb is tried only against ba
+		{"MultipleColumnPrefixFilter('b', 'ba')", "C F H"}, // ba must not hide b from bb
 		{"ColumnRangeFilter('a', false, 'c', false)", "C F H"},
 		{"ColumnRangeFilter('', false, 'b', true)", "A B C D E H"},
 		{"ColumnPaginationFilter(2, 1)", "C D F G I"},
@@ -251,6 +251,9 @@ func TestHintsSeek(t *testing.T) {
 		for _, reversed := range []bool{false, true} {
 			result := scan(t, c.spec, reversed, c.data)
 			require.Len(t, result.Cells, c.want, "case %d, reversed %v", i, reversed)
+			if _, withinColumn := c.spec.(*pb.TimestampsFilter); withinColumn && reversed {
+				continue // That seek could pass a marker, and HBase does not make it.
+			}
 			require.LessOrEqual(t, max(result.Shown, result.Rows), 3*c.want+5, "case %d, reversed %v", i, reversed)
 		}
 	}

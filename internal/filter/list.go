@@ -167,7 +167,7 @@ func (l *allOf) hint(c cell.Cell) cell.Cell {
 		if n.done() {
 			continue
 		}
-		if key := n.hint(c); key != nil && (farthest == nil || l.along(cell.Compare(key, farthest)) > 0) {
+		if key := n.hint(c); key != nil && (farthest == nil || l.compare(key, farthest) > 0) {
 			farthest = key
 		}
 	}
@@ -289,9 +289,8 @@ func (l *oneOf) ask(m *member, last *answer, c cell.Cell) {
 	case IncludeAndNextRow, NextRow:
 		covered = bytes.Equal(last.key.Family(), c.Family())
 	case Seek:
-		// As in HBase, a reversed scan turns the order of columns around here too.
 		key := m.hint(last.key)
-		covered = key != nil && l.along(cell.Compare(c, key)) < 0
+		covered = key != nil && l.compare(c, key) < 0
 	}
 	if covered {
 		last.verdict = last.verdict.dropping()
@@ -313,7 +312,7 @@ func (l *oneOf) hint(c cell.Cell) cell.Cell {
 		if key == nil {
 			return nil
 		}
-		if nearest == nil || l.along(cell.Compare(key, nearest)) < 0 {
+		if nearest == nil || l.compare(key, nearest) < 0 {
 			nearest = key
 		}
 	}

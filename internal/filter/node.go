@@ -94,6 +94,15 @@ func (d *directed) along(sign int) int {
 	return sign
 }
 
+// compare orders keys as the scan meets them: a reversed one still goes forward within a row.
+func (d *directed) compare(a, b cell.Cell) int {
+	order, sameRow := cell.CompareNeighbours(a, b)
+	if sameRow {
+		return order
+	}
+	return d.along(order)
+}
+
 // reach returns how much a verdict passes over, as the verdict that keeps the cell
 // and passes over the same. Seek promises nothing without its hint.
 func (v Verdict) reach() Verdict { return v % Skip }

@@ -103,7 +103,9 @@ func (t *tree) Hint(c cell.Cell) cell.Cell {
 	if key == nil || !t.reversed {
 		return key
 	}
-	if d := bytes.Compare(key.Row(), c.Row()); d < 0 || d == 0 && !t.stepsThroughRows && cell.Compare(key, c) > 0 {
+	d := bytes.Compare(key.Row(), c.Row())
+	// A seek within a column would pass its markers and miscount its versions.
+	if d < 0 || d == 0 && !t.stepsThroughRows && cell.Compare(key, c) > 0 && !bytes.Equal(key.Column(), c.Column()) {
 		return key
 	}
 	return nil

@@ -97,19 +97,22 @@ func (s *Session) recall(memo []byte, seq uint64) error {
 				return exception.DoNotRetry.New("nonce %d was used for another mutation", s.write.Nonce)
 			}
 			timestamp, value := int64(be.Uint64(memo)), memo[8:memoEntrySize]
-			if memo = memo[memoEntrySize:]; m.Kind == Append {
-				// After a flush this finds a later value, which appends have only made longer.
-				found, err := s.lookAt(m.Row, delta.Family(), delta.Qualifier(), scan.AllTime, 1, seq)
-				if err != nil {
-					return err
-				}
-				if len(found) == 0 {
-					continue
-				}
-				current := cell.At(found).Value()
-				value = current[:min(be.Uint64(value), uint64(len(current)))]
+			memo = memo[memoEntrySize:]
+			// After a flush this finds a later value, which appends have only made longer.
+			found, err := s.lookAt(m.Row, delta.Family(), delta.Qualifier(), scan.AllTime, 1, seq)
+			if err != nil {
+				return err
 			}
-			s.build(delta, timestamp, value, nil)
+			var tags []byte
+			if len(found) > 0 {
+				current := cell.At(found)
+				if tags = current.Tags(); m.Kind == Append {
+					value = current.Value()[:min(be.Uint64(value), uint64(len(current.Value())))]
+				}
+			} else if m.Kind == Append {
+				continue
+			}
+			s.build(delta, timestamp, value, tags)
 		}
 		m.Result = s.built[start:]
 	}

@@ -2,6 +2,7 @@ package region
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/exception"
@@ -25,8 +26,8 @@ func (s *Session) Apply(r *Region, w *Write) error {
 		if m.Err == nil {
 			m.hash = hashRow(m.Row)
 			locks |= lockOf(m.hash)
-		} else if w.Atomic {
-			return m.Err
+		} else if w.Atomic && (len(w.Conditions) == 0 || !errors.Is(m.Err, exception.NoSuchColumnFamily)) {
+			return m.Err // As in HBase, a missing family matters only if the conditions hold.
 		}
 	}
 	for i := range w.Conditions {
@@ -57,10 +58,10 @@ func (s *Session) Apply(r *Region, w *Write) error {
 	durability := wal.Skip
 	for i := range w.Mutations {
 		m := &w.Mutations[i]
-		if m.Err != nil {
-			continue
+		if m.Err == nil {
+			m.Err = s.stage(m, now, checkedAt)
 		}
-		if m.Err = s.stage(m, now, checkedAt); m.Err == nil {
+		if m.Err == nil {
 			durability = max(durability, r.durability(m))
 		} else if w.Atomic {
 			return m.Err

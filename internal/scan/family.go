@@ -70,6 +70,8 @@ func (f *family) nextColumn() {
 	switch {
 	case len(f.columns) > 0 && !more:
 		f.leave()
+	case f.purpose >= rewritingPart && len(f.qualifier) == 0:
+		f.next() // As in HBase, every marker of the empty qualifier gets its own verdict.
 	case f.mayPassMarkers():
 		f.draining = true
 		f.next()

@@ -163,7 +163,7 @@ func (r *rules) judge(c cell.Cell, seq uint64) filter.Verdict {
 		return filter.NextColumn
 	}
 	r.lastTime, r.lastType = time, kind
-	if len(r.columns) > 0 && r.versions == r.maxVersions {
+	if r.versions == r.maxVersions && r.purpose == reading && (len(r.columns) > 0 || r.schema.NewVersionBehavior) {
 		return filter.IncludeAndNextColumn
 	}
 	return filter.Include

@@ -97,9 +97,9 @@ func (s *Scanner) Open(q *Query, scope Scope) error {
 		if scope.Table.FamilyIndex(selection.Family) < 0 {
 			return scope.Table.NoSuchFamily(selection.Family)
 		}
-		if q.Raw && len(selection.Columns) > 0 {
-			return exception.DoNotRetry.New("Cannot specify any column for a raw scan")
-		}
+	}
+	if q.Raw && slices.ContainsFunc(q.Families, func(s Selection) bool { return len(s.Columns) > 0 }) {
+		return exception.DoNotRetry.New("Cannot specify any column for a raw scan")
 	}
 	start, parked := s.clamp(scope.Region)
 	for index, f := range scope.Table.Families {
@@ -166,8 +166,9 @@ func (r *reader) configure(q *Query, f *schema.Family, scope Scope, columns [][]
 		r.init(readingRaw, f, scope.Now, scope.ReadPoint)
 		r.maxPassed, r.maxVersions = q.MaxVersions, unlimited
 	}
-	// A filter chooses among all the versions that the family keeps.
-	if q.Filter == nil {
+	// A filter chooses among all the versions that the family keeps, except under
+	// NEW_VERSION_BEHAVIOR.
+	if q.Filter == nil || f.NewVersionBehavior && !q.Raw {
 		r.maxVersions = r.maxPassed
 	}
 	r.columns, r.times = columns, q.Times

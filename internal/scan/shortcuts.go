@@ -107,7 +107,7 @@ func (s *Scanner) skipGated() bool {
 		}
 	}
 	alone := len(s.families) == 1
-	if r == nil || !r.shows(s.gate.Qualifier) || !alone && (!s.gate.RejectsMissing || s.page.Counting && !s.query.OnDemand) {
+	if r == nil || !r.shows(s.gate.Qualifier) || !alone && (!s.gate.RejectsMissing || s.page.Counting && !s.defersAllBut(r)) {
 		return false
 	}
 	if c, end, ok := s.stretch(r); ok {
@@ -129,6 +129,16 @@ func (s *Scanner) skipGated() bool {
 		}
 	}
 	return false
+}
+
+// defersAllBut reports whether HBase would find rows by this family alone, and count no others.
+func (s *Scanner) defersAllBut(r *reader) bool {
+	for i := range s.families {
+		if other := &s.families[i]; other != r && s.filter.Essential(other.schema.Name) {
+			return false
+		}
+	}
+	return s.query.OnDemand
 }
 
 func (r *reader) shows(qualifier []byte) bool {
