@@ -12,12 +12,16 @@ import (
 	"github.com/minkedb/minke/internal/hbasetest"
 )
 
+// This test of the client's cache empties a row of hbase:meta, which Minke does not let clients write.
+const writesToMeta = "testDoNotCacheLocationWithNullServerNameWhenGetAllLocations"
+
 // TestHBaseSuite runs HBase's own JUnit tests of the data API. For one of them, or for
 // its stack trace, use test/hbase/suite/run.
 func TestHBaseSuite(t *testing.T) {
 	server := startServer(t, "hbase.table.sanity.checks=false",
 		"hbase.coprocessor.region.classes=org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint")
 	suite := hbasetest.Command(t, server.Port, hbasetest.Path("test/hbase/suite/run"),
+		"--only", "^(?!.*#"+writesToMeta+")",
 		"--log", filepath.Join(t.TempDir(), "suite.log"), hbasetest.Path("test/hbase/suite/data.txt"))
 	suite.Env = append(suite.Env, "JAVA_OPTS=") // The script knows how much heap its tests need.
 	// The script must get the chance to end its JVM.
