@@ -114,6 +114,7 @@ func TestWindows(t *testing.T) {
 	require.Equal(t, 2*(1+5), strings.Count(o.run("window", "list", "--next", "5"), "\n"))
 	o.run("window", "clear", "--table", "t")
 	require.Len(t, applying(), 1)
+	require.Contains(t, o.run("window", "set", "06:00-18:00", "18:00-06:00"), "open  at all times")
 	o.run("window", "clear")
 	require.Equal(t, "[]\n", o.run("window", "list", "--json"))
 }

@@ -129,7 +129,11 @@ type openingRecord struct {
 
 func windowsAt(now time.Time, set client.WindowSet, openings int) (windowRecord, error) {
 	schedule, err := compaction.ParseSchedule(set.Windows)
-	open, _ := schedule.Open(now)
+	open, until := schedule.Open(now)
+	// Windows repeat weekly, so an opening of more than a week has no end to list.
+	if open && until.Sub(now) > 8*24*time.Hour {
+		openings = 0
+	}
 	return windowRecord{
 		escape(set.Table), mapped(schedule, compaction.Window.String), open,
 		mapped(schedule.Openings(now, openings), func(o compaction.Opening) openingRecord { return openingRecord(o) }),
@@ -143,6 +147,9 @@ func (r windowRecord) text() string {
 		owner = "table " + r.Table
 	}
 	lines := []string{owner + ": " + strings.Join(r.Windows, "; ") + "\n"}
+	if r.Open && len(r.Openings) == 0 {
+		lines = append(lines, "  open  at all times\n")
+	}
 	for i, o := range r.Openings {
 		when := "next"
 		if i == 0 && r.Open {
