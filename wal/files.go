@@ -86,10 +86,12 @@ func (f *files) append(batch []byte, sync bool) error {
 	return nil
 }
 
-// roll moves on to a new file.
+// roll moves on from a synced file to a new one. After an error the old one is still in use.
 func (f *files) roll() error {
-	if err := f.writer.Close(); err != nil {
-		return err
+	old := f.writer
+	if err := f.open(); err != nil {
+		return fmt.Errorf("log %s: starting a new file: %w", f.dir, err)
 	}
-	return f.open()
+	_ = old.Close() // all of it is durable
+	return nil
 }

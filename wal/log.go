@@ -9,6 +9,7 @@
 //   - Settled never passes a record that asked for durability and lacks it.
 //   - A failed write is repeated once, in a new file. After a second failure the
 //     log acknowledges nothing more.
+//   - A full file whose successor cannot be made stays in use, and the next write tries again.
 //   - A file is removed only by Trim, once the caller needs no record in it.
 package wal
 
@@ -163,21 +164,21 @@ func (l *Log) settle() {
 	l.settled.Store(cmp.Or(l.flying.firstAwaited, l.open.firstAwaited, l.last+1) - 1)
 }
 
-// Wait returns once Settled has reached seq, which Append or AdvanceTo has.
+// Wait returns once Settled has reached seq, or the last number given out if that is lower.
 func (l *Log) Wait(seq uint64) error {
 	if l.Settled() >= seq {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.Settled() < seq {
+	for seq = min(seq, l.last); l.Settled() < seq; {
 		switch {
 		case l.err != nil:
 			return l.err
 		case l.writing:
 			l.idle.Wait()
 		default:
-			l.write(false)
+			_ = l.write(false)
 		}
 	}
 	return nil
@@ -188,7 +189,7 @@ func (l *Log) writeUnwaited() {
 	defer l.mu.Unlock()
 	l.timer = nil
 	if l.awaitTurn() == nil && len(l.open.data) > 0 {
-		l.write(false)
+		_ = l.write(false)
 	}
 }
 
@@ -196,10 +197,10 @@ func (l *Log) writeUnwaited() {
 func (l *Log) Roll() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.awaitTurn() == nil {
-		l.write(true)
+	if err := l.awaitTurn(); err != nil {
+		return err
 	}
-	return l.err
+	return l.write(true)
 }
 
 func (l *Log) awaitTurn() error {
@@ -209,8 +210,9 @@ func (l *Log) awaitTurn() error {
 	return l.err
 }
 
-// write sends the open batch to disk. It lets go of mu meanwhile.
-func (l *Log) write(roll bool) {
+// write sends the open batch to disk. It lets go of mu meanwhile. An error that
+// stops the log is also kept in err.
+func (l *Log) write(roll bool) error {
 	f := &l.files
 	l.flying, l.open = l.open, batch{data: l.flying.data[:0]}
 	l.writing = true
@@ -218,8 +220,9 @@ func (l *Log) write(roll bool) {
 	roll = roll || size >= f.options.FileSize
 	l.mu.Unlock()
 	err := f.write(l.flying.data, !f.options.NoSync || l.flying.fsync || roll)
+	var notRolled error
 	if err == nil && roll {
-		err = f.roll()
+		notRolled = f.roll()
 	}
 	l.mu.Lock()
 	l.writing = false
@@ -229,7 +232,7 @@ func (l *Log) write(roll bool) {
 		if f.options.Failed != nil {
 			f.options.Failed(err)
 		}
-		return
+		return err
 	}
 	l.flying.firstAwaited = 0
 	if cap(l.flying.data) > maxSpare {
@@ -242,6 +245,7 @@ func (l *Log) write(roll bool) {
 			f.options.Rolled()
 		}
 	}
+	return notRolled
 }
 
 // Excess returns the sequence number that Trim needs to bring the finished files
@@ -293,7 +297,7 @@ func (l *Log) Close() error {
 	for sealed := false; l.err == nil && (!sealed || len(l.open.data) > 0); {
 		sealed = len(l.open.data) == 0
 		l.open.fsync = true
-		l.write(false)
+		_ = l.write(false)
 	}
 	err := l.err
 	l.err = ErrClosed
