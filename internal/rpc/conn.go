@@ -17,6 +17,8 @@ const (
 	handshakeTimeout = 30 * time.Second
 	// Replies are gathered up to this size. A larger one is written from where it lies.
 	gatherSize = 64 << 10
+	// While large replies of this many bytes wait for the socket, no further call is started.
+	maxUnsent = 8 << 20
 	// An idle connection or worker keeps no buffer larger than this.
 	keepSize = 4 << 20
 )
@@ -38,6 +40,8 @@ type conn struct {
 	// workers counts the goroutines. The last to leave closes the socket.
 	workers atomic.Int32
 	ended   atomic.Bool
+	// unsent is the size of the large replies that are ready.
+	unsent atomic.Int64
 	// seenTurn and watched belong to the watchdog.
 	seenTurn uint64
 	watched  atomic.Bool
@@ -112,7 +116,7 @@ func (c *conn) takeOver(turn uint64) {
 	// The old reader takes mu, to flush, before it lets go of its buffer.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.workers.Load() <= maxDetached && c.turn.CompareAndSwap(turn, turn+1) {
+	if c.workers.Load() <= maxDetached && c.unsent.Load() < maxUnsent && c.turn.CompareAndSwap(turn, turn+1) {
 		c.workers.Add(1)
 		go newWorker(c, c.unread.Load().unread()).run()
 	}
@@ -175,6 +179,8 @@ func (c *conn) write(frames []byte, call *Call) {
 		_, err = c.socket.Write(c.spare)
 	}
 	if err != nil {
-		c.interrupt()
+		// Part of a frame may have left, so no other must follow it, or wait to.
+		c.ended.Store(true)
+		_ = c.socket.Close()
 	}
 }

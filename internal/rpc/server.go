@@ -57,7 +57,7 @@ type Server struct {
 
 // NewServer returns a server of the given services.
 func NewServer(o Options, services ...Service) *Server {
-	o.MaxRequest = cmp.Or(o.MaxRequest, defaultMaxRequest)
+	o.MaxRequest, o.Logger = cmp.Or(o.MaxRequest, defaultMaxRequest), cmp.Or(o.Logger, slog.Default())
 	s := &Server{options: o, services: map[string]Service{}, conns: map[*conn]struct{}{}}
 	for _, service := range services {
 		s.services[service.Name] = service

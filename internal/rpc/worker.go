@@ -44,7 +44,8 @@ func (w *worker) unread() []byte { return w.in[w.next:] }
 
 func (w *worker) run() {
 	c := w.conn
-	for w.serveArrived() && w.settle() && w.read() {
+	for reading := true; reading; {
+		reading = w.serveArrived() && w.settle() && w.read()
 	}
 	// No longer the reader: nobody else may come by for this worker's last reply.
 	c.flush()
@@ -82,6 +83,7 @@ func (w *worker) trim() {
 	if cap(w.in) > keepSize {
 		w.in, w.next, w.call.Scratch = make([]byte, 0, initialRead), 0, nil
 	}
+	w.call.Request, w.call.Cells = nil, nil
 	for _, buffer := range [...]*[]byte{&w.call.Response, &w.call.Out.Data, &w.inflated, &w.decoded, &w.encoded, &w.deflated, &w.head} {
 		if cap(*buffer) > keepSize {
 			*buffer = nil
@@ -113,7 +115,7 @@ func (w *worker) serveArrived() bool {
 				}
 				header.id = noCall
 			}
-			c.refuse(header.id, exception.RequestTooBig.New("a request of %d bytes; hbase.ipc.max.request.size is %d", size, limit))
+			w.refuse(header.id, exception.RequestTooBig.New("a request of %d bytes; hbase.ipc.max.request.size is %d", size, limit))
 			return false
 		}
 		if int64(len(rest)-4) < size {
@@ -121,7 +123,7 @@ func (w *worker) serveArrived() bool {
 		}
 		body, ok := header.decode(rest[4 : 4+size])
 		if !ok {
-			c.refuse(noCall, exception.FatalConnection.New("a frame with a malformed header"))
+			w.refuse(noCall, exception.FatalConnection.New("a frame with a malformed header"))
 			return false
 		}
 		w.next += 4 + int(size)
@@ -135,6 +137,14 @@ func (w *worker) serveArrived() bool {
 		}
 	}
 	return true
+}
+
+// refuse ends the connection at the next frame, once the calls before it have their
+// replies. If another reader takes over meanwhile, it meets the same frame.
+func (w *worker) refuse(id uint32, err error) {
+	if w.settle() {
+		w.conn.refuse(id, err)
+	}
 }
 
 // settle sends every reply so far, and reports whether this worker is still the reader.
@@ -184,7 +194,10 @@ func (w *worker) serve(header *requestHeader, body []byte) (full bool) {
 		return true
 	}
 	w.head = appendReply(w.head[:0], header.id, call.Response, call.Out.Len())
+	size := int64(len(w.head) + call.Out.Len())
+	c.unsent.Add(size)
 	c.write(w.head, call)
+	c.unsent.Add(-size)
 	return false
 }
 
