@@ -115,11 +115,20 @@ func (it *Iterator) RowBefore(row []byte) ([]byte, error) {
 		if row = k.cell.Row(); k.seq <= it.options.ReadPoint {
 			return row, nil
 		}
-		it.buffer = cell.FirstOnRow(it.buffer, row)
-		if run, _, _ := it.Seek(it.buffer); run != nil && bytes.Equal(run.Row(0), row) {
+		if it.shows(row) {
 			return row, nil
 		}
 	}
+}
+
+// shows reports whether a row has a visible cell. It looks no further, or passing
+// many hidden rows would take the square of their number.
+func (it *Iterator) shows(row []byte) bool {
+	only := it.options.Row
+	it.options.Row, it.buffer = row, cell.FirstOnRow(it.buffer, row)
+	run, _, _ := it.Seek(it.buffer)
+	it.options.Row = only
+	return run != nil
 }
 
 // cellBefore returns the last cell before a row, visible or not.

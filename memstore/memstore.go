@@ -63,7 +63,7 @@ func (m *Memstore) Insert(cells cell.List, seq uint64) int64 {
 	var previous cell.Cell
 	n, grown := 0, 0
 	for c := range cells.All {
-		if n == groupSize || n > 0 && !(bytes.Equal(previous.Row(), c.Row()) && cell.CompareInFamily(previous, c) < 0) {
+		if n == groupSize || n > 0 && (!bytes.Equal(previous.Row(), c.Row()) || cell.CompareInFamily(previous, c) >= 0) {
 			grown += m.insert(group[:n], seq)
 			n = 0
 		}

@@ -50,8 +50,8 @@ func (r *Reader) Next() bool {
 	if len(b) == 0 {
 		return false
 	}
-	// Nearly every tag, length and number fits in one byte.
-	if len(b) >= 2 && b[0]|b[1] < 0x80 {
+	// Nearly every tag, length and number fits in one byte. No field has the number 0.
+	if len(b) >= 2 && (b[0]-8)|b[0]|b[1] < 0x80 {
 		r.Tag = Tag(b[0])
 		if end := 2 + int(b[1]); r.Tag&7 == Bytes && end <= len(b) {
 			r.Bytes, r.rest = b[2:end], b[end:]
