@@ -90,7 +90,7 @@ func (g *rig) flush() { require.NoError(g.t, g.region.Flush()) }
 // compactMinor merges, in each family, the count adjacent files that are smallest.
 func (g *rig) compactMinor(count int) {
 	for family := range g.assignment.Table.Families {
-		policy := compaction.DefaultPolicy
+		policy := compaction.DefaultPolicy(128 << 20)
 		policy.MinFiles, policy.MaxFiles = count, count
 		require.NoError(g.t, g.region.CompactMinor(family, policy))
 	}
