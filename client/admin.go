@@ -3,8 +3,10 @@ package client
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -135,6 +137,19 @@ func tableName(table string) *pb.TableName { return pb.FromTableName(schema.Pars
 // callMaster calls the active master's MasterService, with retries.
 func (c *Client) callMaster(ctx context.Context, method string, request, response proto.Message) error {
 	return c.callMasterService(ctx, rpcclient.MasterService, method, request, response)
+}
+
+// callMinke calls the master's MinkeService. It asks first who the master is, as HBase only
+// hangs up on a service that it lacks, which would be retried to the last attempt.
+func (c *Client) callMinke(ctx context.Context, method string, request, response proto.Message) error {
+	status, err := c.clusterStatus(ctx, pb.Option_HBASE_VERSION)
+	if err != nil {
+		return err
+	}
+	if version := status.GetHbaseVersion().GetVersion(); !strings.Contains(version, "-minke") {
+		return fmt.Errorf("%s needs Minke, and this is HBase %s: %w", method, version, errors.ErrUnsupported)
+	}
+	return c.callMasterService(ctx, rpcclient.MinkeService, method, request, response)
 }
 
 func (c *Client) callMasterService(ctx context.Context, service, method string, request, response proto.Message) error {

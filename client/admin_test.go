@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/minketest"
 )
 
 func (f fixture) starts() string {
@@ -83,4 +84,26 @@ func TestDropRange(t *testing.T) {
 	_, err = f.DropRange(f.ctx, f.table, b("b"), b("g"))
 	require.NoError(t, err)
 	require.Equal(t, "a123 g123 h123", f.scan(client.Scan{Raw: true}, nil))
+}
+
+func TestACancelledCompactionIsNotReportedAsDone(t *testing.T) {
+	t.Parallel()
+	const bound = "hbase.hstore.compaction.throughput."
+	server := minketest.Start(t, bound+"lower.bound=1000", bound+"higher.bound=1000")
+	c, ctx := connect(t, client.Config{ZooKeeper: []string{server.ZooKeeper}}), t.Context()
+	require.NoError(t, c.CreateTable(ctx, client.Table{Name: "t", Families: []client.Family{{Name: "f"}}}))
+	for i := range 40 {
+		require.NoError(t, c.Put(ctx, "t", client.Put{Row: fmt.Append(nil, i), Values: []client.Value{{Family: b("f"), Value: make([]byte, 100<<10)}}}))
+	}
+	require.NoError(t, c.FlushTable(ctx, "t"))
+	cancelled := 0
+	err := c.Compact(ctx, "t", client.Compaction{Major: true}, func(float64, int) {
+		if cancelled == 0 {
+			var err error
+			cancelled, err = c.CancelCompactions(ctx, "t")
+			require.NoError(t, err)
+		}
+	})
+	require.ErrorIs(t, err, client.ErrNotCompacted)
+	require.Equal(t, 1, cancelled)
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/minkedb/minke/internal/pb"
-	"github.com/minkedb/minke/internal/rpcclient"
 )
 
 // A Compaction says how to compact a table.
@@ -183,13 +182,13 @@ type WindowSet struct {
 // HBase does not have this call.
 func (c *Client) SetWindows(ctx context.Context, table string, windows ...string) error {
 	request := &pb.SetWindowsRequest{Table: optionalTableName(table), Windows: windows}
-	return c.callMasterService(ctx, rpcclient.MinkeService, "SetWindows", request, &pb.SetWindowsResponse{})
+	return c.callMinke(ctx, "SetWindows", request, &pb.SetWindowsResponse{})
 }
 
 // Windows returns the cluster's windows, if it has any, and then those of the tables that have their own.
 func (c *Client) Windows(ctx context.Context) ([]WindowSet, error) {
 	var response pb.GetWindowsResponse
-	if err := c.callMasterService(ctx, rpcclient.MinkeService, "GetWindows", &pb.GetWindowsRequest{}, &response); err != nil {
+	if err := c.callMinke(ctx, "GetWindows", &pb.GetWindowsRequest{}, &response); err != nil {
 		return nil, err
 	}
 	sets := make([]WindowSet, len(response.Sets))

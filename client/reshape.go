@@ -9,7 +9,6 @@ import (
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/pb"
-	"github.com/minkedb/minke/internal/rpcclient"
 )
 
 // ErrNoMidpoint is returned for a region that its server finds no place to split.
@@ -145,7 +144,7 @@ func (c *Client) dropRange(ctx context.Context, request *pb.DropRangeRequest) ([
 		return nil, errors.New("a range to drop needs a start or a stop; to drop every row, truncate the table")
 	}
 	var response pb.DropRangeResponse
-	if err := c.callMasterService(ctx, rpcclient.MinkeService, "DropRange", request, &response); err != nil {
+	if err := c.callMinke(ctx, "DropRange", request, &response); err != nil {
 		return nil, err
 	}
 	drops := make([]RegionDrop, len(response.Regions))
