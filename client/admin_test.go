@@ -89,7 +89,7 @@ func TestDropRange(t *testing.T) {
 func TestACancelledCompactionIsNotReportedAsDone(t *testing.T) {
 	t.Parallel()
 	const bound = "hbase.hstore.compaction.throughput."
-	server := minketest.Start(t, bound+"lower.bound=1000", bound+"higher.bound=1000")
+	server := minketest.Start(t, bound+"lower.bound=200000", bound+"higher.bound=200000")
 	c, ctx := connect(t, client.Config{ZooKeeper: []string{server.ZooKeeper}}), t.Context()
 	require.NoError(t, c.CreateTable(ctx, client.Table{Name: "t", Families: []client.Family{{Name: "f"}}}))
 	for i := range 40 {
