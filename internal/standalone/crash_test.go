@@ -217,6 +217,9 @@ func (s *story) work(l *life) error {
 		return errors.New("the start has failed")
 	}
 	found, err := l.scan()
+	if l.over.Load() {
+		return err // a write that was in doubt may show here and not after the cut
+	}
 	for _, w := range s.writers {
 		if err == nil {
 			err = w.check(found)
