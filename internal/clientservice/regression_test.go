@@ -86,6 +86,10 @@ func TestWhichErrorComesFirst(t *testing.T) {
 	_, err = r.mutate(missing, ifPresent("a"))
 	require.ErrorIs(t, err, exception.NoSuchColumnFamily)
 
+	missing.ColumnValue[0].QualifierValue[0].Value = make([]byte, 10<<20)
+	_, err = r.mutate(missing, nil)
+	require.Equal(t, exception.DoNotRetry, exception.ClassOf(err), "the size is checked before the family")
+
 	_, err = r.scan(&pb.Scan{
 		Attribute: []*pb.NameBytesPair{{Name: new("_raw_"), Value: []byte{1}}},
 		Column:    []*pb.Column{{Family: []byte("f"), Qualifier: [][]byte{{'q'}}}, {Family: []byte("missing")}},
@@ -140,6 +144,19 @@ func TestRowsScannedLeavesOutOnlyFamiliesOnDemand(t *testing.T) {
 		require.Equal(t, "ROWS_SCANNED", response.ScanMetrics.Metrics[0].GetName())
 		require.Equal(t, want, response.ScanMetrics.Metrics[0].GetValue(), text)
 	}
+}
+
+func TestAFilterThatIsDoneCountsNoFurtherRow(t *testing.T) {
+	r := openFirstRegion(t)
+	_, err := r.mutate(oneCellMutation(pb.MutationProto_DELETE, "b", "f", 1), nil)
+	require.NoError(t, err)
+	r.put("c", "f", 1)
+	filter, err := filterlang.ParseEscaped("ColumnPrefixFilter('q') AND InclusiveStopFilter('a')")
+	require.NoError(t, err)
+	response, err := r.scan(&pb.Scan{Filter: filter})
+	require.NoError(t, err)
+	require.Equal(t, "ROWS_FILTERED", response.ScanMetrics.Metrics[1].GetName())
+	require.EqualValues(t, 1, response.ScanMetrics.Metrics[1].GetValue())
 }
 
 func TestLastWantedVersionEndsTheRowUnderNewVersionBehavior(t *testing.T) {

@@ -92,13 +92,13 @@ func (r *Region) check(m *Mutation, now int64) error {
 		if !bytes.Equal(c.Row(), m.Row) {
 			return exception.DoNotRetry.New("a cell of row %s in a mutation of row %s", cell.Escape(c.Row()), cell.Escape(m.Row))
 		}
+		if err := r.checkSize(c); err != nil {
+			return err
+		}
 		if family == nil || !bytes.Equal(c.Family(), family) {
 			if family = c.Family(); r.table.FamilyIndex(family) < 0 {
 				return r.table.NoSuchFamily(family)
 			}
-		}
-		if err := r.checkSize(c); err != nil {
-			return err
 		}
 		switch kind, timestamp := c.Type(), c.Timestamp(); {
 		case timestamp < 0:

@@ -203,7 +203,7 @@ func (m *merge) jump(row []byte, inclusive bool) {
 
 // drop removes a queue's first n and keeps its memory.
 func drop(queue []*cursor, n int) []*cursor {
-	for i, c := range queue[n:] {
+	for i, c := range queue[n:] { //nolint:staticcheck // A queue is too short to repay the call that copy makes.
 		queue[i] = c
 	}
 	return queue[:len(queue)-n]
@@ -248,7 +248,7 @@ func (m *merge) activate(c *cursor) {
 
 // leave is done with the current row.
 func (m *merge) leave() {
-	for _, c := range m.active {
+	for _, c := range m.active { //nolint:staticcheck // As in drop.
 		m.behind = append(m.behind, c)
 	}
 	m.active = m.active[:0]

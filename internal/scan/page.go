@@ -115,6 +115,10 @@ func (s *Scanner) startRow() {
 	}
 	s.inRow, s.current = true, 0
 	if s.filter == nil || !s.filter.Done() && !s.filter.SkipRow(s.row) {
+		// A list can be done with a key and yet not skip it. Then the next row must not count.
+		if p.Counting && s.FilterDone() {
+			s.endFamilies(nil)
+		}
 		return
 	}
 	p.Filtered++

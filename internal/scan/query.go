@@ -97,8 +97,9 @@ type Result struct {
 }
 
 // cellOverhead is added to each cell's length in a page's Size. Clients choose
-// their size limits for HBase, which counts a cell's Java object too.
-const cellOverhead = 28
+// their size limits for HBase, which counts a cell's Java object too: this much
+// for a cell in a file, and from 28 to 35 in a memstore.
+const cellOverhead = 34
 
 func (p *Page) sizeReached() bool { return p.MaxSize > 0 && p.Size >= p.MaxSize }
 

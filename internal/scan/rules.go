@@ -139,9 +139,13 @@ func (r *rules) judge(c cell.Cell, seq uint64) filter.Verdict {
 		if !unsettled && !r.history.survives(time, seq, r.schema.MaxVersions) {
 			return filter.Skip
 		}
-	case time <= r.familyDeleted || r.columnDeleted:
+	case time <= r.familyDeleted:
 		return filter.NextColumn
-	case time == r.versionDeleted || len(r.familyVersionsDeleted) > 0 && slices.Contains(r.familyVersionsDeleted, time):
+	case len(r.familyVersionsDeleted) > 0 && slices.Contains(r.familyVersionsDeleted, time):
+		return filter.Skip // Even in a deleted column: the order decides which markers a flush keeps.
+	case r.columnDeleted:
+		return filter.NextColumn
+	case time == r.versionDeleted:
 		return filter.Skip
 	}
 

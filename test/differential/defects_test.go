@@ -126,7 +126,7 @@ var readDefects = map[string]func(r *read) bool{
 	},
 	"MultiRowRangeFilter fails under SkipFilter": func(r *read) bool { return r.under("Skip", "MultiRowRange") },
 	"families on demand escape the filter's row step": func(r *read) bool {
-		return r.defers() && (r.GetReversed() || r.has("FilterList", "Skip", "WhileMatch"))
+		return r.defers() && (r.GetReversed() || r.has("SingleColumnValueExclude", "FilterList", "Skip", "WhileMatch"))
 	},
 	"a prefix hides a shorter one": func(r *read) bool {
 		return contains(r.Filter, func(m proto.Message) bool {
@@ -160,6 +160,12 @@ var readDefects = map[string]func(r *read) bool{
 	},
 	"each version of an empty qualifier counts as a column": func(r *read) bool {
 		return r.program.emptyQualifiers && r.has("ColumnPagination", "ColumnCountGet")
+	},
+	"a TimestampsFilter that seeks within an empty qualifier passes its family markers": func(r *read) bool {
+		return r.program.emptyQualifiers && contains(r.Filter, func(m proto.Message) bool {
+			f, ok := m.(*pb.TimestampsFilter)
+			return ok && f.GetCanHint()
+		})
 	},
 	"a raw scan with a filter, or with a version limit on an empty qualifier, can hang": func(r *read) bool {
 		return r.raw() && (r.Filter != nil || r.program.emptyQualifiers && r.GetMaxVersions() < math.MaxInt32)
