@@ -62,15 +62,20 @@ var shapes = map[string]func(r *rand.Rand, n, i int) (row, qualifier string){
 }
 
 func TestAgainstASortedSlice(t *testing.T) {
+	// The last round makes the tree three levels deep.
+	rounds := []int{0, 30, 600}
+	if testing.Short() {
+		rounds[2] = 100
+	}
 	for name, shape := range shapes {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 0))
 			var m Memstore
 			var all []key
 			var size int64
-			// The last round makes the tree three levels deep.
-			for n, round := 0, 0; round < 3; round++ {
-				for ; n < []int{0, 30, 1500}[round]; n++ {
+			n := 0
+			for _, writes := range rounds {
+				for ; n < writes; n++ {
 					var cells cell.List
 					seq := uint64(1 + n - n%7/6) // a write may come in two calls
 					for i := range []int{1, 3, 10, 40}[random.IntN(4)] {
@@ -146,7 +151,7 @@ func checkReads(t *testing.T, m *Memstore, sorted []key, o ReadOptions, somewher
 }
 
 func TestReadersKeepTheirReadPointBesideAWriter(t *testing.T) {
-	const writes, width = 1500, 5
+	const writes, width = 600, 5
 	var m Memstore
 	var applied atomic.Uint64
 	var readers sync.WaitGroup

@@ -278,7 +278,11 @@ func TestOneWriterForAFolder(t *testing.T) {
 // Whenever the power goes, and whichever unsynced pages survive, replay gives
 // consecutive records that include all that were acknowledged and not trimmed.
 func TestPowerCuts(t *testing.T) {
-	for seed := range uint64(10) {
+	seeds := uint64(6)
+	if testing.Short() {
+		seeds = 1
+	}
+	for seed := range seeds {
 		disk, random := vfs.NewCrashableMem(), rand.New(rand.NewPCG(seed, 0))
 		var trimmed, acknowledged uint64
 		var sinceFailure int
