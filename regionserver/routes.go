@@ -173,7 +173,7 @@ func (r *routes) Resolve(name []byte) (*schema.Region, *region.Region, error) {
 }
 
 // Locate implements clientservice.Regions.
-func (r *routes) Locate(addressed *schema.Region, row []byte, below bool) (*region.Region, error) {
+func (r *routes) Locate(addressed *schema.Region, row []byte, below bool, beforeWait func()) (*region.Region, error) {
 	var timeout <-chan time.Time
 	for {
 		r.mu.RLock()
@@ -193,6 +193,7 @@ func (r *routes) Locate(addressed *schema.Region, row []byte, below bool) (*regi
 			return nil, r.notOnline([]byte(addressed.Name()))
 		}
 		if timeout == nil {
+			beforeWait()
 			timeout = time.After(maxHold)
 		}
 		select {

@@ -125,7 +125,7 @@ func Start(o Options) (*Server, error) {
 		s.routes.name(r)
 		s.system = append(s.system, r)
 	}
-	s.client = clientservice.New(clientservice.Options{Find: s.Find, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
+	s.client = clientservice.New(clientservice.Options{Regions: s.routes, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
 	s.compactor = newCompactor(&s.options, s.moment, func(h *hosted) { s.startDueMajor(h) })
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop

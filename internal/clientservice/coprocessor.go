@@ -28,18 +28,18 @@ func (x *exchange) serveExecService() error {
 			message = request.Bytes
 		}
 	}
-	r, err := x.find(specifier)
+	t, err := x.find(specifier)
 	if err = cmp.Or(request.Err, err); err != nil {
 		return err
 	}
-	value, err := x.callEndpoint(r, message)
+	value, err := x.callEndpoint(&t, message)
 	x.call.Response = wire.AppendBytes(wire.AppendBytes(x.call.Response, 1, specifier), 2, value)
 	return err
 }
 
 // callInBatch adds a CoprocessorServiceResult field to an entry of a Multi's response.
-func (x *exchange) callInBatch(r *region.Region, message []byte) error {
-	value, err := x.callEndpoint(r, message)
+func (x *exchange) callInBatch(t *target, message []byte) error {
+	value, err := x.callEndpoint(t, message)
 	if err == nil {
 		x.call.Response = wire.AppendBytes(x.call.Response, 4, wire.AppendBytes(nil, 1, value))
 	}
@@ -47,7 +47,7 @@ func (x *exchange) callInBatch(r *region.Region, message []byte) error {
 }
 
 // callEndpoint serves a CoprocessorServiceCall, and returns a NameBytesPair with its response.
-func (x *exchange) callEndpoint(r *region.Region, message []byte) (_ []byte, err error) {
+func (x *exchange) callEndpoint(t *target, message []byte) (_ []byte, err error) {
 	var call pb.CoprocessorServiceCall
 	if err := rpc.Unmarshal(message, &call); err != nil {
 		return nil, err
@@ -56,16 +56,16 @@ func (x *exchange) callEndpoint(r *region.Region, message []byte) (_ []byte, err
 	method := call.GetServiceName() + "." + call.GetMethodName()
 	switch method {
 	case "MultiRowMutationService.MutateRows":
-		response, err = x.mutateRows(r, call.Request)
+		response, err = x.mutateRows(t, call.Request)
 	case "AggregateService.GetRowNum":
-		response, err = x.countRows(r, call.Request)
+		response, err = x.countRows(t, call.Request)
 	default:
 		err = exception.UnknownProtocol.New("Minke does not implement the coprocessor call %s", method)
 	}
 	return wire.AppendBytes(wire.AppendBytes(nil, 1, method), 2, response), err
 }
 
-func (x *exchange) mutateRows(r *region.Region, message []byte) ([]byte, error) {
+func (x *exchange) mutateRows(t *target, message []byte) ([]byte, error) {
 	first := len(x.mutations)
 	write := region.Write{Atomic: true}
 	request := wire.Read(message)
@@ -93,19 +93,19 @@ func (x *exchange) mutateRows(r *region.Region, message []byte) ([]byte, error) 
 	write.Mutations = x.mutations[first:]
 	// The client found the region by its first row, so only that can be a stale location.
 	for _, m := range write.Mutations {
-		if r.Info().Contains(write.Mutations[0].Row) && !r.Info().Contains(m.Row) {
+		if t.info.Contains(write.Mutations[0].Row) && !t.info.Contains(m.Row) {
 			return nil, exception.DoNotRetry.New("Requested row out of range '%s'", cell.Escape(m.Row))
 		}
 	}
 	x.write = write
-	err := x.apply(r)
+	err := x.applyWhole(t)
 	return wire.AppendBool(nil, 1, x.write.Passed), err
 }
 
 // countPage bounds the cells that a count holds at a time.
 const countPage = 256 << 10
 
-func (x *exchange) countRows(r *region.Region, message []byte) ([]byte, error) {
+func (x *exchange) countRows(t *target, message []byte) ([]byte, error) {
 	var encoded []byte
 	request := wire.Read(message)
 	for request.Next() {
@@ -113,21 +113,20 @@ func (x *exchange) countRows(r *region.Region, message []byte) ([]byte, error) {
 			encoded = request.Bytes
 		}
 	}
-	q := &x.query
-	_, err := decodeQuery(encoded, &scanFields, q, &x.columns)
+	var w walk
+	_, err := decodeQuery(encoded, &scanFields, &w.query, &w.columns)
 	if err = cmp.Or(request.Err, err); err != nil {
 		return nil, err
 	}
-	q.Batch = 0
-	scanner, err := r.OpenScanner(q)
-	if err != nil {
+	w.query.Batch = 0
+	defer w.close()
+	if err := x.startWalk(&w, *t); err != nil {
 		return nil, err
 	}
-	defer scanner.Close()
 	var rows uint64
 	var cells cell.Rope
 	for p := (scan.Page{Cells: &cells, MaxSize: countPage, Partials: true, Abandoned: x.abandoned, More: true}); p.More; cells.Reset() {
-		if err := x.session.Scan(scanner, &p); err != nil {
+		if err := x.walkOn(&w, &p); err != nil {
 			return nil, err
 		}
 		rows += uint64(p.Started)

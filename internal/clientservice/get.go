@@ -20,16 +20,16 @@ func (x *exchange) serveGet() error {
 	if request.Err != nil {
 		return request.Err
 	}
-	r, err := x.find(specifier)
+	t, err := x.find(specifier)
 	if err != nil {
 		return err
 	}
-	return x.get(r, message, 1)
+	return x.get(&t, message, 1)
 }
 
 // get serves a Get message, and adds a Result field to the response. After an
 // error it has added nothing.
-func (x *exchange) get(r *region.Region, message []byte, field wire.Tag) error {
+func (x *exchange) get(t *target, message []byte, field wire.Tag) error {
 	q := &x.query
 	options, err := decodeQuery(message, &getFields, q, &x.columns)
 	if err != nil {
@@ -41,7 +41,8 @@ func (x *exchange) get(r *region.Region, message []byte, field wire.Tag) error {
 	out := x.out()
 	before := out.Len()
 	x.page = scan.Page{Cells: out, MaxResults: 1, Abandoned: x.abandoned, Results: x.page.Results}
-	if err = x.session.Get(r, q, &x.page, x.ownSeq); err != nil || options.existenceOnly {
+	err = x.route(t, q.Start, false, func(r *region.Region) error { return x.session.Get(r, q, &x.page, x.ownSeq) })
+	if err != nil || options.existenceOnly {
 		out.Truncate(before)
 	}
 	if err != nil {

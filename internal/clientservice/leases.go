@@ -5,21 +5,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/minkedb/minke/internal/region"
-	"github.com/minkedb/minke/internal/scan"
 )
 
 // A lease is a client's scan between its calls.
 type lease struct {
 	// mu is held during a call, which keeps the lease alive.
 	mu      sync.Mutex
-	query   scan.Query
-	columns [][]byte
 	options replyOptions
-	// scanner is nil once the scan has ended. The lease stays until it expires, as
-	// some clients close a scanner that is closed already.
-	scanner *region.Scanner
+	// The lease stays until it expires after the walk has been closed, as some
+	// clients close a scanner that is closed already.
+	walk
 	nextSeq uint64
 	expires time.Time
 	// revoked says that the scan did not reach its end, so that more must not be asked.
@@ -27,10 +22,8 @@ type lease struct {
 }
 
 func (l *lease) end() {
-	if l.scanner != nil {
-		l.scanner.Close()
-		l.scanner, l.query, l.columns = nil, scan.Query{}, nil
-	}
+	l.close()
+	l.walk = walk{}
 }
 
 // leases finds scans by their ids. An odd id is of a scan that ended in its first

@@ -60,14 +60,14 @@ func (x *exchange) serveMulti() error {
 		}
 		var mark int
 		x.call.Response, mark = wire.Begin(x.call.Response, 1)
-		r, err := x.find(b.specifier)
+		t, err := x.find(b.specifier)
 		switch {
 		case err != nil:
 		case b.atomic || b.condition != nil:
-			err = x.serveAtomic(r, b, group)
+			err = x.serveAtomic(&t, b, group)
 			atomic, passed = true, x.write.Passed && err == nil
 		default:
-			x.serveEach(r, x.actions[b.from:b.to], group)
+			x.serveEach(&t, x.actions[b.from:b.to], group)
 		}
 		if err != nil {
 			x.call.Response = appendError(x.call.Response, 2, err)
@@ -129,7 +129,7 @@ func (x *exchange) decodeAction(message []byte) (err error) {
 	return err
 }
 
-func (x *exchange) serveAtomic(r *region.Region, b *batch, group uint64) error {
+func (x *exchange) serveAtomic(t *target, b *batch, group uint64) error {
 	actions := x.actions[b.from:b.to]
 	var mutations []region.Mutation
 	var nonce uint64
@@ -139,7 +139,7 @@ func (x *exchange) serveAtomic(r *region.Region, b *batch, group uint64) error {
 		}
 		mutations, nonce = x.mutations[actions[0].mutation:a.mutation+1], cmp.Or(a.nonce, nonce)
 	}
-	if err := x.applyAtomic(r, mutations, b.condition, group, nonce); err != nil {
+	if err := x.applyAtomic(t, mutations, b.condition, group, nonce); err != nil {
 		return err
 	}
 	// The first entry has the cells of all, without tags. Under a condition, only that needs a Result.
@@ -171,14 +171,14 @@ func (x *exchange) endEntry(mark int, err error) {
 // serveEach serves actions that succeed or fail one by one. As in HBase, puts and
 // deletes are held back and written together, at the end or before an increment or
 // append. The entries keep the order of the request.
-func (x *exchange) serveEach(r *region.Region, actions []action, group uint64) {
+func (x *exchange) serveEach(t *target, actions []action, group uint64) {
 	for len(actions) > 0 {
 		stretch := 0
 		for stretch < len(actions) && (!actions[stretch].isMutation() || !x.mutations[actions[stretch].mutation].Kind.IsDelta()) {
 			stretch++
 		}
 		if stretch > 0 {
-			x.serveStretch(r, actions[:stretch])
+			x.serveStretch(t, actions[:stretch])
 			actions = actions[stretch:]
 			continue
 		}
@@ -186,7 +186,7 @@ func (x *exchange) serveEach(r *region.Region, actions []action, group uint64) {
 		mutations, mark := x.mutations[a.mutation:a.mutation+1], x.beginEntry(a.index)
 		err := x.checkReplySize()
 		if err == nil {
-			err = x.applyAtomic(r, mutations, nil, group, a.nonce)
+			err = x.applyAtomic(t, mutations, nil, group, a.nonce)
 		}
 		if err == nil {
 			x.call.Response = x.appendWritten(x.call.Response, 2, mutations, true)
@@ -197,7 +197,7 @@ func (x *exchange) serveEach(r *region.Region, actions []action, group uint64) {
 }
 
 // serveStretch serves actions among which is no increment or append.
-func (x *exchange) serveStretch(r *region.Region, actions []action) {
+func (x *exchange) serveStretch(t *target, actions []action) {
 	start := len(x.call.Response)
 	first, last := -1, -1
 	for i := range actions {
@@ -210,17 +210,16 @@ func (x *exchange) serveStretch(r *region.Region, actions []action) {
 		}
 		mark, err := x.beginEntry(a.index), x.checkReplySize()
 		if err == nil && len(a.get) > 0 {
-			err = x.get(r, a.get, 2)
+			err = x.get(t, a.get, 2)
 		} else if err == nil {
-			err = x.callInBatch(r, a.service)
+			err = x.callInBatch(t, a.service)
 		}
 		x.endEntry(mark, err)
 	}
 	if first < 0 {
 		return
 	}
-	x.write = region.Write{Mutations: x.mutations[first : last+1]}
-	failure := x.apply(r)
+	x.applyEach(t, x.mutations[first:last+1])
 
 	// The reads' entries are put back among those of the writes.
 	x.entries = append(x.entries[:0], x.call.Response[start:]...)
@@ -233,7 +232,7 @@ func (x *exchange) serveStretch(r *region.Region, actions []action) {
 			x.call.Response = wire.AppendBytes(x.call.Response, 1, reads.Bytes)
 			continue
 		}
-		mark, err := x.beginEntry(a.index), cmp.Or(x.mutations[a.mutation].Err, failure)
+		mark, err := x.beginEntry(a.index), x.mutations[a.mutation].Err
 		if err == nil {
 			x.call.Response = wire.AppendBytes(x.call.Response, 2, "")
 		}

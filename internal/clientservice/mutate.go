@@ -32,9 +32,9 @@ func (x *exchange) serveMutate() error {
 	if len(x.mutations) != 1 {
 		return exception.DoNotRetry.New("a Mutate request with %d mutations", len(x.mutations))
 	}
-	r, err := x.find(specifier)
+	t, err := x.find(specifier)
 	if err == nil {
-		err = x.applyAtomic(r, x.mutations, condition, group, nonce)
+		err = x.applyAtomic(&t, x.mutations, condition, group, nonce)
 	}
 	isDelta := x.mutations[0].Kind.IsDelta()
 	if !isDelta && condition == nil {
@@ -61,12 +61,21 @@ func plainWriteError(err error) error {
 }
 
 // applyAtomic writes all the mutations or none, if the condition, unless nil, holds.
-func (x *exchange) applyAtomic(r *region.Region, mutations []region.Mutation, condition []byte, group, nonce uint64) error {
+func (x *exchange) applyAtomic(t *target, mutations []region.Mutation, condition []byte, group, nonce uint64) error {
 	x.write = region.Write{Mutations: mutations, Atomic: true, NonceGroup: group, Nonce: nonce}
 	if condition != nil {
 		if err := x.require(condition); err != nil {
 			return err
 		}
 	}
-	return x.apply(r)
+	return x.applyWhole(t)
+}
+
+// applyWhole carries out x.write in the region of its first row.
+func (x *exchange) applyWhole(t *target) error {
+	row := t.info.Start
+	if len(x.write.Mutations) > 0 {
+		row = x.write.Mutations[0].Row
+	}
+	return x.route(t, row, false, x.apply)
 }

@@ -75,7 +75,7 @@ func (x *exchange) openScan(request *scanRequest) (id uint64, err error) {
 	if request.scan == nil {
 		return 0, exception.DoNotRetry.New("Missing required input: scannerId or scan")
 	}
-	r, err := x.find(request.specifier)
+	t, err := x.find(request.specifier)
 	if err != nil {
 		return 0, err
 	}
@@ -84,7 +84,7 @@ func (x *exchange) openScan(request *scanRequest) (id uint64, err error) {
 		return 0, err
 	}
 	l.query.KeepTags = x.call.Client.Codec.Tags()
-	if l.scanner, err = r.OpenScanner(&l.query); err != nil {
+	if err := x.startWalk(&l.walk, t); err != nil {
 		return 0, err
 	}
 	if err := x.nextPage(l, request); err != nil {
@@ -149,7 +149,7 @@ func (x *exchange) nextPage(l *lease, request *scanRequest) error {
 		x.call.Detach()
 	}
 	if request.results > 0 {
-		if err := x.session.Scan(l.scanner, p); err != nil {
+		if err := x.walkOn(&l.walk, p); err != nil {
 			return x.scanFailure(err)
 		}
 	}

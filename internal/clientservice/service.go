@@ -4,6 +4,7 @@
 // Invariants:
 //   - A request that cannot be decoded as a whole changes nothing.
 //   - A reply that tells of a write, or of what a write read, waits for the log.
+//   - A call to a region that has been split or merged here is served by its successors.
 //   - A scanner that fails, or whose lease ends, is gone: it never goes on with a gap.
 package clientservice
 
@@ -13,17 +14,14 @@ import (
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cellblock"
-	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/rpc"
 	"github.com/minkedb/minke/internal/scan"
-	"github.com/minkedb/minke/internal/wire"
 )
 
 // Options configure a Service. Zero values mean HBase's defaults.
 type Options struct {
-	// Find returns the region with a full or encoded name.
-	Find func(name []byte) (*region.Region, error)
+	Regions Regions
 	// ScannerLease is how long a scanner outlives its last call.
 	ScannerLease time.Duration
 	// MaxReply is the size at which a scan's page, or a batch's reply, ends.
@@ -65,8 +63,10 @@ type exchange struct {
 	// cells are the request's that no mutation has taken yet.
 	cells cell.List
 	// ownSeq is the last write that this call has made or read.
-	ownSeq    uint64
+	ownSeq uint64
+	// The call's methods, bound once.
 	abandoned func() bool
+	detach    func()
 
 	query     scan.Query
 	columns   [][]byte
@@ -88,23 +88,12 @@ func (s *Service) handler(serve func(*exchange) error) rpc.Handler {
 	return func(call *rpc.Call) error {
 		x, _ := call.Scratch.(*exchange)
 		if x == nil || x.Service != s || cap(x.built)+cap(x.entries)+cap(x.inline.Data) > keepSize {
-			x = &exchange{Service: s, call: call, abandoned: call.Abandoned}
+			x = &exchange{Service: s, call: call, abandoned: call.Abandoned, detach: call.Detach}
 			call.Scratch = x
 		}
 		x.cells, x.ownSeq, x.built, x.mutations = call.Cells, 0, x.built[:0], x.mutations[:0]
 		return serve(x)
 	}
-}
-
-// find returns the region that a RegionSpecifier names.
-func (x *exchange) find(specifier []byte) (*region.Region, error) {
-	r := wire.Read(specifier)
-	for r.Next() {
-		if r.Tag == 2<<3|wire.Bytes {
-			return x.options.Find(r.Bytes)
-		}
-	}
-	return nil, exception.DoNotRetry.New("the request names no region")
 }
 
 // apply carries out x.write, and has the reply wait for it.

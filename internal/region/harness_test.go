@@ -199,7 +199,7 @@ func (g *rig) next(s *Session, scanner *Scanner, limits scan.Page) (results []re
 
 // scan reads to the end. As a client does, it sends what is left of MaxRows each time.
 func (g *rig) scan(s *Session, q *scan.Query, limits scan.Page) (all []result, err error) {
-	scanner, err := g.region.OpenScanner(q)
+	scanner, err := g.region.OpenScanner(q, cluster.RowRange{})
 	if err != nil {
 		return nil, err
 	}

@@ -329,7 +329,7 @@ func (p *program) openScan() {
 		s.want = slices.Concat(rows[:min(s.rows, len(rows))]...)
 	}
 	var err error
-	s.Scanner, err = p.region.OpenScanner(s.query)
+	s.Scanner, err = p.region.OpenScanner(s.query, cluster.RowRange{})
 	require.NoError(p.t, err)
 	p.note("opens scanner %p for %d rows", s, s.rows)
 	p.scans = append(p.scans, s)

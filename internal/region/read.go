@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/scan"
 )
@@ -19,7 +20,7 @@ type Session struct {
 func (r *Region) readPoint() uint64 { return min(r.applied.Load(), r.host.Log.Settled()) }
 
 func (r *Region) scope(readPoint uint64) scan.Scope {
-	scope := scan.Scope{Table: r.table, Region: &r.info, ReadPoint: readPoint, Now: r.host.Now()}
+	scope := scan.Scope{Table: r.table, ReadPoint: readPoint, Now: r.host.Now()}
 	if r.system != nil {
 		scope.CompareRows = r.system.CompareRows
 	}
@@ -84,8 +85,8 @@ type Scanner struct {
 	readPoint uint64
 }
 
-// OpenScanner starts a scan, which must be closed.
-func (r *Region) OpenScanner(q *scan.Query) (*Scanner, error) {
+// OpenScanner starts a scan of some of the region's rows. It must be closed.
+func (r *Region) OpenScanner(q *scan.Query, rows cluster.RowRange) (*Scanner, error) {
 	if len(q.Start) > cell.MaxRowLen || len(q.Stop) > cell.MaxRowLen {
 		return nil, exception.DoNotRetry.New("a scan's bounds must have at most %d bytes", cell.MaxRowLen)
 	}
@@ -95,7 +96,9 @@ func (r *Region) OpenScanner(q *scan.Query) (*Scanner, error) {
 	}
 	r.traffic.sample(q.Start)
 	sc := &Scanner{region: r, query: q, readPoint: readPoint}
-	if err := sc.Open(q, r.scope(sc.readPoint)); err != nil {
+	scope := r.scope(sc.readPoint)
+	scope.Start, scope.End = rows.Start, rows.End
+	if err := sc.Open(q, scope); err != nil {
 		sc.Close()
 		return nil, err
 	}
@@ -116,6 +119,9 @@ func (s *Session) Scan(sc *Scanner, page *scan.Page) error {
 	defer s.sources.close()
 	s.sources.readPoint = sc.readPoint
 	err = s.fill(&sc.Scanner, page, true)
+	if dead := page.Tombstones; dead >= manyTombstones && dead >= tombstonesPerResult*int64(len(page.Results)) && 2*dead >= page.Scanned {
+		r.graveyard.note(sc.FirstTombstone(), sc.Cursor(), dead)
+	}
 	r.reads.Add(uint64(len(page.Results)))
 	r.filteredReads.Add(uint64(page.Filtered))
 	return err

@@ -26,6 +26,7 @@ func (s *Session) Apply(r *Region, w *Write) error {
 		if m.Err == nil {
 			m.hash = hashRow(m.Row)
 			locks |= lockOf(m.hash)
+			r.traffic.sample(m.Row)
 		} else if w.Atomic && (len(w.Conditions) == 0 || !errors.Is(m.Err, exception.NoSuchColumnFamily)) {
 			return m.Err // As in HBase, a missing family matters only if the conditions hold.
 		}
@@ -42,6 +43,10 @@ func (s *Session) Apply(r *Region, w *Write) error {
 
 	r.rows.lock(locks)
 	defer r.rows.unlock(locks)
+	// Before any cell is stamped, so that the write can go to a successor as it came.
+	if r.closing.Load() {
+		return r.notServing()
+	}
 	s.begin(r, w)
 	defer s.end()
 	if w.Nonce != 0 {
@@ -120,9 +125,6 @@ func (s *Session) commit(now int64, durability wal.Durability) error {
 
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	if r.closing.Load() {
-		return r.notServing()
-	}
 	seq, err := r.host.Log.Append(durability, s.parts...)
 	if err != nil {
 		return exception.RegionServerStopped.New("%w", err)

@@ -61,7 +61,10 @@ type Call struct {
 func (c *Call) ReplyAfter(barrier Barrier, seq uint64) { c.barrier, c.seq = barrier, max(c.seq, seq) }
 
 // Detach lets the calls behind this one go ahead.
-func (c *Call) Detach() { c.worker.conn.takeOver(c.worker.turn) }
+func (c *Call) Detach() {
+	c.worker.detached = true
+	c.worker.conn.takeOver(c.worker.turn)
+}
 
 // Abandoned reports that the client has gone, or that the server is stopping.
 func (c *Call) Abandoned() bool { return c.worker.conn.ended.Load() }

@@ -19,6 +19,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -40,6 +41,22 @@ type Options struct {
 	// MaxRequest is the largest frame, and the largest cell block once decompressed.
 	MaxRequest int
 	Logger     *slog.Logger
+	// Meter, unless nil, counts the calls.
+	Meter *Meter
+}
+
+// A Meter measures how long quick calls take, from their arrival to their reply.
+// Calls that arrive together count as one.
+type Meter struct{ calls, nanoseconds atomic.Int64 }
+
+// Read returns the totals so far.
+func (m *Meter) Read() (calls int64, took time.Duration) {
+	return m.calls.Load(), time.Duration(m.nanoseconds.Load())
+}
+
+func (m *Meter) add(took time.Duration) {
+	m.calls.Add(1)
+	m.nanoseconds.Add(int64(took))
 }
 
 // A Server answers calls on any number of listeners.
@@ -58,6 +75,7 @@ type Server struct {
 // NewServer returns a server of the given services.
 func NewServer(o Options, services ...Service) *Server {
 	o.MaxRequest, o.Logger = cmp.Or(o.MaxRequest, defaultMaxRequest), cmp.Or(o.Logger, slog.Default())
+	o.Meter = cmp.Or(o.Meter, new(Meter))
 	s := &Server{options: o, services: map[string]Service{}, conns: map[*conn]struct{}{}}
 	for _, service := range services {
 		s.services[service.Name] = service

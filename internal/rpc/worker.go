@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/minkedb/minke/internal/exception"
 )
@@ -18,8 +19,9 @@ const (
 // A worker is a goroutine of a connection: its reader until another takes over,
 // and then only the owner of the step that it was in.
 type worker struct {
-	conn *conn
-	turn uint64
+	conn     *conn
+	turn     uint64
+	detached bool
 	// in[next:] has been read and not served.
 	in   []byte
 	next int
@@ -34,7 +36,7 @@ var workers = sync.Pool{New: func() any { return &worker{in: make([]byte, 0, ini
 
 func newWorker(c *conn, unread []byte) *worker {
 	w := workers.Get().(*worker)
-	w.conn, w.in, w.next = c, append(w.in[:0], unread...), 0
+	w.conn, w.in, w.next, w.detached = c, append(w.in[:0], unread...), 0, false
 	w.call.worker, w.call.Client = w, &c.client
 	c.unread.Store(w)
 	return w
@@ -44,8 +46,13 @@ func (w *worker) unread() []byte { return w.in[w.next:] }
 
 func (w *worker) run() {
 	c := w.conn
-	for reading := true; reading; {
-		reading = w.serveArrived() && w.settle() && w.read()
+	for reading := true; reading; reading = reading && w.read() {
+		arrived, turn := time.Now(), c.turn.Load()
+		reading = w.serveArrived() && w.settle()
+		// A call that has said that it is slow says nothing of how the server fares.
+		if c.turn.Load() != turn && !w.detached {
+			c.server.options.Meter.add(time.Since(arrived))
+		}
 	}
 	// No longer the reader: nobody else may come by for this worker's last reply.
 	c.flush()

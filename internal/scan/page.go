@@ -16,7 +16,7 @@ const stepsPerCheck = 2048
 func (s *Scanner) Next(p *Page) error {
 	s.page = p
 	p.Results, p.Size, p.rows, p.Scanned, p.Filtered = p.Results[:0], 0, 0, 0, 0
-	p.More, p.TimedOut, p.BlockBytes, p.Started = true, false, 0, 0
+	p.More, p.TimedOut, p.BlockBytes, p.Started, p.Tombstones = true, false, 0, 0, 0
 	if s.unconfirmed {
 		p.rows++
 	}
@@ -209,6 +209,11 @@ func (s *Scanner) readFamily(r *reader) (limited bool) {
 	sizeBefore := p.Size
 	for len(r.active) > 0 && !limited {
 		c, _, verdict := r.judgeTop()
+		if verdict == filter.Skip && c.Type() != cell.Put {
+			if p.Tombstones++; p.Tombstones == 1 {
+				s.firstTombstone = append(s.firstTombstone[:0], s.row...)
+			}
+		}
 		filtered := s.filter != nil && verdict.Includes()
 		if filtered {
 			verdict = r.combine(verdict, s.filter.Cell(c))

@@ -79,6 +79,8 @@ type Page struct {
 	More, RowsReached, TimedOut bool
 	// Scanned counts the rows looked at, and Filtered those of them that gave nothing.
 	Scanned, Filtered int64
+	// Tombstones counts the delete markers that were passed.
+	Tombstones int64
 	// Started counts the rows whose first result is in this page.
 	Started int
 	// BlockBytes is the size of the blocks, and pieces of memstore, that were looked into.

@@ -13,8 +13,9 @@ import (
 
 // A Scope is what a scanner reads, and as of when.
 type Scope struct {
-	Table  *schema.Table
-	Region *schema.Region
+	Table *schema.Table
+	// A scan stays within the rows from Start and before End.
+	Start, End []byte
 	// CompareRows is nil for byte order.
 	CompareRows func(a, b []byte) int
 	ReadPoint   uint64
@@ -42,6 +43,8 @@ type Scanner struct {
 
 	// row is the current row, or else the last.
 	row []byte
+	// firstTombstone is the first row of the page that had one.
+	firstTombstone []byte
 	// While inRow, families[current] is being read.
 	inRow   bool
 	current int
@@ -83,7 +86,7 @@ const (
 
 // Open starts a query. It sorts the query's columns.
 func (s *Scanner) Open(q *Query, scope Scope) error {
-	*s = Scanner{query: q, order: order{q.Reversed && !q.OneRow, scope.CompareRows}, families: s.families[:0], row: s.row[:0], filter: q.Filter}
+	*s = Scanner{query: q, order: order{q.Reversed && !q.OneRow, scope.CompareRows}, families: s.families[:0], row: s.row[:0], firstTombstone: s.firstTombstone[:0], filter: q.Filter}
 	if q.Filter != nil {
 		s.traits = q.Filter.Traits()
 		if q.Batch > 0 && s.traits.JudgesRows {
@@ -101,7 +104,7 @@ func (s *Scanner) Open(q *Query, scope Scope) error {
 	if q.Raw && slices.ContainsFunc(q.Families, func(s Selection) bool { return len(s.Columns) > 0 }) {
 		return exception.DoNotRetry.New("Cannot specify any column for a raw scan")
 	}
-	start, parked := s.clamp(scope.Region)
+	start, parked := s.clamp(scope.Start, scope.End)
 	for index, f := range scope.Table.Families {
 		if columns, ok := q.selects(f.Name); ok {
 			s.families = slices.Grow(s.families, 1)[:len(s.families)+1]
@@ -114,13 +117,12 @@ func (s *Scanner) Open(q *Query, scope Scope) error {
 }
 
 // clamp sets the stop bound, and returns the start, both within the region.
-func (s *Scanner) clamp(region *schema.Region) ([]byte, parking) {
+func (s *Scanner) clamp(first, last []byte) ([]byte, parking) {
 	q := s.query
 	start, excludeStart := q.Start, q.ExcludeStart
 	if s.stop, s.includeStop = q.Stop, q.IncludeStop; q.OneRow {
 		return start, atRow
 	}
-	first, last := region.Start, region.End
 	if s.reversed {
 		first, last = last, first
 	}
@@ -243,6 +245,9 @@ func (s *Scanner) failure() error {
 
 // Cursor returns the row that the scanner has come to.
 func (s *Scanner) Cursor() []byte { return s.row }
+
+// FirstTombstone returns the row in which the last page met the first of its Tombstones.
+func (s *Scanner) FirstTombstone() []byte { return s.firstTombstone }
 
 // FilterDone reports that the filter will let nothing more pass.
 func (s *Scanner) FilterDone() bool { return s.filter != nil && s.filter.Done() }

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/minkedb/minke/compaction"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/coord"
 	"github.com/minkedb/minke/internal/rpc"
@@ -87,6 +88,11 @@ func (s *Server) start(o Options) error {
 	s.undo = append(s.undo, s.Master.Close)
 
 	o.Server.Name, o.Server.Catalog, o.Server.System = name, s.Master, s.Master.SystemTables()
+	meter := new(rpc.Meter)
+	o.Server.Traffic = func() (t compaction.Traffic) {
+		t.Calls, t.Time = meter.Read()
+		return t
+	}
 	o.Server.Failed = func(err error) { s.failed <- err }
 	if s.Regions, err = regionserver.Start(o.Server); err != nil {
 		return err
@@ -100,7 +106,7 @@ func (s *Server) start(o Options) error {
 	s.undo = append(s.undo, func() error { return s.Master.Leave(s.Regions) })
 
 	id := s.Master.ClusterID()
-	server := rpc.NewServer(rpc.Options{ClusterID: id, MaxRequest: o.MaxRequest, Logger: logger},
+	server := rpc.NewServer(rpc.Options{ClusterID: id, MaxRequest: o.MaxRequest, Logger: logger, Meter: meter},
 		slices.Concat(s.Master.Services(), s.Regions.Services())...)
 	endpoint := coord.NewEndpoint(coord.Directory{Parent: o.ZNodeParent, ClusterID: id, Master: name, Meta: name}, logger)
 	var serving sync.WaitGroup
