@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/memory"
 )
 
 // A slot is an index entry: where a block lies in the file, and where in memory
@@ -58,7 +59,7 @@ func newDataBlock(run *cell.Run) *block {
 
 // cloneData allocates the memory of a cached block's cells, which is nearly all
 // of the cache. Its capacity is what the allocator really gave.
-func cloneData(data []byte) []byte { return append([]byte(nil), data...) }
+func cloneData(data []byte) []byte { return memory.Keep(append([]byte(nil), data...)) }
 
 func (b *block) measure() int64 {
 	size := int(unsafe.Sizeof(*b)) + b.run.Size() + cap(b.bits)

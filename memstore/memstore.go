@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/memory"
 )
 
 const (
@@ -94,7 +95,7 @@ func (m *Memstore) store(c cell.Cell, seq uint64) ref {
 		}
 	case len(m.chunks) == 0 || offset+size > len(m.chunks[chunk]):
 		chunk, offset = len(m.chunks), 0
-		m.chunks = append(m.chunks, make([]byte, max(size, minChunk<<min(chunk, 8))))
+		m.chunks = append(m.chunks, memory.Keep(make([]byte, max(size, minChunk<<min(chunk, 8)))))
 		m.open, m.used = chunk, size
 	default:
 		m.used += size

@@ -14,8 +14,11 @@ import (
 	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/hrpc"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/rpcclient"
 	"github.com/minkedb/minke/internal/schema"
 )
 
@@ -129,4 +132,34 @@ func scanWithClient(ctx context.Context, c *client.Client, rows int, reversed bo
 		return fmt.Errorf("got %d rows, want %d", seen, rows)
 	}
 	return nil
+}
+
+// gohbase names, in each call of a scan, the region that its cache then has for the scan's first row.
+func TestScanGoesOnWhenItsCallsNameAnotherRegion(t *testing.T) {
+	g := newRig(t, nil, nil, nil)
+	g.put(0, 100)
+	require.NoError(t, g.client.Split(t.Context(), tableName, key(60)))
+	conn, err := rpcclient.Dial(t.Context(), g.Address, rpcclient.Options{Service: "ClientService"})
+	require.NoError(t, err)
+	defer conn.Close()
+	request := &pb.ScanRequest{Region: pb.FromRegionName(g.regions()[0].Name()), Scan: &pb.Scan{}, NumberOfRows: proto.Uint32(30)}
+	seen := 0
+	for {
+		var response pb.ScanResponse
+		_, err := conn.Call(t.Context(), "Scan", request, &response, nil)
+		require.NoError(t, err)
+		for _, result := range response.Results {
+			require.NoError(t, expectRow(seen, result.Cell[0].Row))
+			seen++
+		}
+		if !response.GetMoreResultsInRegion() {
+			require.False(t, response.GetMoreResults(), "the client would go on from row 10")
+			break
+		}
+		if request.ScannerId == nil {
+			require.NoError(t, g.client.Split(t.Context(), tableName, key(10)))
+		}
+		request.Region, request.ScannerId = pb.FromRegionName(g.regions()[0].Name()), response.ScannerId
+	}
+	require.Equal(t, 100, seen)
 }

@@ -181,6 +181,19 @@ func (r *Run) Seq(i int) uint64 {
 // Row returns the key of row i.
 func (r *Run) Row(i int) []byte { return Cell(r.Data[r.Rows[i].Offset:]).Row() }
 
+// Prefetch touches cell n of the rows from one index up to another. Rows lie far
+// apart, and loads that depend on nothing wait for memory together, not in turn.
+//
+//go:noinline
+func (r *Run) Prefetch(from, to, n int) (sum byte) {
+	last := r.Len() - 1
+	for _, row := range r.Rows[from:to] {
+		at := r.Offsets[min(int(row.Cell)+n, last)]
+		sum += r.Data[at] + r.Data[min(int(at)+63, len(r.Data)-1)]
+	}
+	return sum
+}
+
 // RowOf returns the index of the row that holds cell i.
 func (r *Run) RowOf(i int) int {
 	low, high := 0, r.RowCount()

@@ -106,9 +106,34 @@ type walk struct {
 	columns [][]byte
 	// scanner reads one region, and is nil once the walk is closed.
 	scanner *region.Scanner
-	// rest is the rows beyond it, unless last.
+	// rest is the rows beyond it.
 	rest cluster.RowRange
-	last bool
+	// unbound says that the walk goes on to the end of the scan, not of the region.
+	unbound bool
+}
+
+// atLast reports that the scanner reads the last region of the walk.
+func (w *walk) atLast() bool {
+	stop := w.query.Stop
+	if w.query.Reversed {
+		return len(w.rest.End) == 0 || w.rest.Empty() || bytes.Compare(stop, w.rest.End) >= 0
+	}
+	return len(w.rest.Start) == 0 || w.rest.Empty() || len(stop) > 0 && bytes.Compare(stop, w.rest.Start) < 0
+}
+
+// follow notes which region a later call of the scan names. gohbase looks that up
+// afresh for each call, and when told that the region has ended goes on from the
+// bound of the one that it named. If a split or merge has changed that bound, the
+// walk may be past it, so it must never say so and serves the whole rest of the scan.
+func (w *walk) follow(named *schema.Region) {
+	if named == nil || cluster.RowsOf(*named).Equal(cluster.RowsOf(*w.info)) {
+		return
+	}
+	if w.unbound, w.open = true, nil; w.query.Reversed {
+		w.rest.Start = nil
+	} else {
+		w.rest.End = nil
+	}
 }
 
 func (x *exchange) startWalk(w *walk, t target) error {
@@ -128,15 +153,13 @@ func (x *exchange) openNext(w *walk) error {
 
 func (x *exchange) openAt(w *walk, row []byte, below bool) error {
 	return x.route(&w.target, row, below, func(r *region.Region) (err error) {
-		rows, stop := w.rest.Intersect(cluster.RowsOf(*r.Info())), w.query.Stop
+		rows := w.rest.Intersect(cluster.RowsOf(*r.Info()))
 		if w.scanner, err = r.OpenScanner(&w.query, rows); err != nil {
 			return err
 		}
 		if w.query.Reversed {
-			w.last = bytes.Equal(rows.Start, w.rest.Start) || bytes.Compare(stop, rows.Start) >= 0
 			w.rest.End = rows.Start
 		} else {
-			w.last = bytes.Equal(rows.End, w.rest.End) || len(stop) > 0 && bytes.Compare(stop, rows.End) < 0
 			w.rest.Start = rows.End
 		}
 		return nil
@@ -146,7 +169,7 @@ func (x *exchange) openAt(w *walk, row []byte, below bool) error {
 // walkOn fills the walk's next page.
 func (x *exchange) walkOn(w *walk, p *scan.Page) error {
 	for {
-		if err := x.session.Scan(w.scanner, p); err != nil || p.More || p.RowsReached || w.last || w.scanner.FilterDone() {
+		if err := x.session.Scan(w.scanner, p); err != nil || p.More || p.RowsReached || w.atLast() || w.scanner.FilterDone() {
 			return err
 		}
 		w.close()

@@ -120,6 +120,10 @@ func (x *exchange) continueScan(request *scanRequest) error {
 	if request.renew {
 		return nil
 	}
+	if request.specifier != nil {
+		named, _ := x.find(request.specifier) // the scanner's id is what counts
+		l.follow(named.info)
+	}
 	return x.nextPage(l, request)
 }
 
@@ -154,7 +158,7 @@ func (x *exchange) nextPage(l *lease, request *scanRequest) error {
 		}
 	}
 	l.revoked = false
-	more = !p.RowsReached && (len(p.Results) > 0 || !l.scanner.FilterDone())
+	more = !p.RowsReached && (p.More || !l.unbound) && (len(p.Results) > 0 || !l.scanner.FilterDone())
 
 	b := x.appendResults(x.call.Response, l.options)
 	b = wire.AppendBool(wire.AppendBool(b, 3, more), 8, p.More)

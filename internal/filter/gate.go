@@ -45,3 +45,22 @@ func conjuncts(n Node, found []Node) []Node {
 	}
 	return found
 }
+
+// TakesFirstCell reports that a filter keeps each row's first cell, whatever it is,
+// and no other, as those that count rows do. A scanner need only call its Transform.
+func TakesFirstCell(f Filter) (first bool) {
+	t, ok := f.(*tree)
+	if !ok {
+		return false
+	}
+	for _, n := range conjuncts(t.root, nil) {
+		switch n.(type) {
+		case *firstKey:
+			first = true
+		case *keyOnly:
+		default:
+			return false
+		}
+	}
+	return first
+}

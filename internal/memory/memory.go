@@ -18,9 +18,8 @@ func Available() int64 {
 	return int64(total)
 }
 
-// Make returns zeroed bytes for a memstore or the block cache.
-func Make(size int) []byte {
-	fresh := make([]byte, size)
+// Keep notes that newly allocated bytes are for a memstore or the block cache, and returns them.
+func Keep(fresh []byte) []byte {
 	adviseHuge(fresh)
 	return fresh
 }

@@ -40,6 +40,10 @@ type Scanner struct {
 	filter filter.Filter
 	traits filter.Traits
 	gate   *filter.Gate
+	// gatePlace is where in its row the gate's column last was. Rows are mostly alike.
+	gatePlace int
+	// firstCell says that the filter is one that filter.TakesFirstCell knows.
+	firstCell bool
 
 	// row is the current row, or else the last.
 	row []byte
@@ -93,7 +97,7 @@ func (s *Scanner) Open(q *Query, scope Scope) error {
 			return exception.DoNotRetry.New("Cannot set batch on a scan using a filter that returns true for filter.hasFilterRow")
 		}
 		if !q.OneRow && !s.reversed && s.custom == nil && !q.Raw && q.StoreLimit == 0 && q.StoreOffset == 0 {
-			s.gate = filter.GateOf(q.Filter)
+			s.gate, s.firstCell = filter.GateOf(q.Filter), filter.TakesFirstCell(q.Filter) && q.Batch == 0
 		}
 	}
 	for _, selection := range q.Families {

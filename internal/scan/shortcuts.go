@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/minkedb/minke/internal/cell"
 )
@@ -61,7 +62,7 @@ func (s *Scanner) stretch(r *reader) (c *cursor, end int, ok bool) {
 
 // takeRows adds as many whole rows as it can, and reports whether there were any.
 func (s *Scanner) takeRows() bool {
-	if s.filter != nil || len(s.families) != 1 || s.query.OneRow || s.reversed || s.custom != nil {
+	if s.filter != nil && !s.firstCell || len(s.families) != 1 || s.query.OneRow || s.reversed || s.custom != nil {
 		return false
 	}
 	p, r := s.page, &s.families[0]
@@ -73,6 +74,15 @@ func (s *Scanner) takeRows() bool {
 		return false
 	}
 	rows, row := c.run.Rows, c.row
+	if s.firstCell {
+		c.run.Prefetch(row, min(end, row+cmp.Or(p.MaxResults, end)), 0)
+		// The cell that meets the size limit is left to readFamily, which knows what follows it.
+		for ; row < end && !p.full() && s.fits(0, int64(len(c.run.Cell(int(rows[row].Cell)))+4+cellOverhead)); row++ {
+			s.add(c.run.Cell(int(rows[row].Cell)))
+			s.addResult(1, false)
+		}
+		return s.passRows(r, c, row)
+	}
 	for s.cells = 0; row < end && !p.full(); row++ {
 		cells := int(rows[row+1].Cell - rows[row].Cell)
 		size := int64(rows[row+1].Offset-rows[row].Offset) + int64(cells*cellOverhead)
@@ -82,19 +92,20 @@ func (s *Scanner) takeRows() bool {
 		p.Size += size
 		s.addResult(cells, false)
 	}
-	if row == c.row {
-		return false
-	}
 	s.copyOut(c.run, rows[c.row].Offset, rows[row].Offset)
-	s.passRows(r, c, row)
-	return true
+	return s.passRows(r, c, row)
 }
 
-func (s *Scanner) passRows(r *reader, c *cursor, end int) {
+// passRows moves on to a row of the cursor's stretch, and reports whether that is a move.
+func (s *Scanner) passRows(r *reader, c *cursor, end int) bool {
+	if end == c.row {
+		return false
+	}
 	s.page.Scanned += int64(end - c.row)
 	s.row = append(s.row[:0], c.run.Row(end-1)...)
 	s.step(end - c.row)
 	r.skipTo(c, end)
+	return true
 }
 
 // skipGated passes over rows that the filter's gate rejects, reading only the
@@ -111,11 +122,10 @@ func (s *Scanner) skipGated() bool {
 		return false
 	}
 	if c, end, ok := s.stretch(r); ok {
-		if passing := s.firstPassing(c, end); passing > c.row {
-			s.page.Filtered += int64(passing - c.row)
-			if s.passRows(r, c, passing); passing == end {
-				return true
-			}
+		passing := s.firstPassing(c, end)
+		s.page.Filtered += int64(passing - c.row)
+		if s.passRows(r, c, passing); passing == end {
+			return true
 		}
 	}
 	// No row without this family can pass, so the others go straight to its next.
@@ -150,18 +160,23 @@ func (r *reader) shows(qualifier []byte) bool {
 	return len(r.columns) == 0
 }
 
+// A gate that has rejected one row is likely to reject this many.
+const prefetchRows = 24
+
 // firstPassing returns the first row of the cursor's stretch that the gate lets through, or end.
 func (s *Scanner) firstPassing(c *cursor, end int) int {
 	run, gate := c.run, s.gate
-	place := 0 // rows are mostly alike, so the column is looked for where it last was
 	for row := c.row; row < end; row++ {
+		if (row-c.row)%prefetchRows == 1 {
+			run.Prefetch(row, min(row+prefetchRows, end), s.gatePlace)
+		}
 		first, limit := int(run.Rows[row].Cell), int(run.Rows[row+1].Cell)
 		low, high, rejected := first, limit, gate.RejectsMissing
-		for middle := min(first+place, limit-1); low < high; middle = (low + high) / 2 {
+		for middle := min(first+s.gatePlace, limit-1); low < high; middle = (low + high) / 2 {
 			candidate := run.Cell(middle)
 			d := bytes.Compare(candidate.Qualifier(), gate.Qualifier)
 			if d == 0 {
-				place, rejected = middle-first, gate.Rejects(candidate.Value())
+				s.gatePlace, rejected = middle-first, gate.Rejects(candidate.Value())
 				break
 			} else if d < 0 {
 				low = middle + 1
