@@ -46,6 +46,14 @@ type job struct {
 	size, read atomic.Int64
 }
 
+// sleep rests, but wakes soon if the job is to end.
+func (j *job) sleep(d time.Duration) {
+	const step = 10 * time.Millisecond
+	for ; d > 0 && !j.cancelled.Load() && !j.Stopping(); d -= step {
+		time.Sleep(min(d, step))
+	}
+}
+
 // After a failure a region's compactions rest, twice as long each time; after a
 // cancellation, for the longest.
 const minRest, maxRest = 2 * time.Second, 10 * time.Minute
@@ -198,7 +206,7 @@ func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
 		j.read.Add(bytes)
 		now := time.Now()
 		if !urgent {
-			time.Sleep(throttle.Pause(now, bytes, c.options.Traffic()))
+			j.sleep(throttle.Pause(now, bytes, c.options.Traffic()))
 		}
 		if j.cancelled.Load() {
 			return errCancelled

@@ -47,6 +47,9 @@ func (r *Region) Abandon() {
 	r.end(func(*view) {})
 }
 
+// Stopping reports that the region is about to close, and waits for its compaction to end.
+func (r *Region) Stopping() bool { return r.stopping.Load() }
+
 // Closing reports that the region takes no more writes.
 func (r *Region) Closing() bool { return r.closing.Load() }
 
