@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/filter/filtertest"
 	"github.com/minkedb/minke/internal/filterpb"
 	"github.com/minkedb/minke/internal/scan"

@@ -26,7 +26,7 @@ type Rewrite struct {
 	Pace func(bytes int64) error
 }
 
-// ErrPause, from Pace, asks for the rest of the rows to be left for later.
+// ErrPause is what Pace returns to ask for the rest of the rows to be left for later.
 var ErrPause = errors.New("paused")
 
 // paceBytes is about how much is read between calls of Pace.
