@@ -44,7 +44,7 @@ func (t *Throttle) Start(now time.Time, quiet, traffic Traffic) {
 }
 
 // Fewer calls than this in a period are a compaction's own watchers, and say nothing.
-const enoughCalls = 5
+const enoughCalls = 20
 
 // Pause returns how long to rest now that so many more bytes have been read.
 func (t *Throttle) Pause(now time.Time, bytes int64, traffic Traffic) time.Duration {

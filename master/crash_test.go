@@ -2,6 +2,7 @@ package master
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -163,6 +164,18 @@ func planOther(w *world, before model, name schema.TableName, random *rand.Rand,
 	return after, run
 }
 
+// A guardedDisk keeps Lock apart from a CrashClone made under mu: within MemFS they can deadlock.
+type guardedDisk struct {
+	vfs.FS
+	mu *sync.Mutex
+}
+
+func (d guardedDisk) Lock(name string) (io.Closer, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.FS.Lock(name)
+}
+
 // Power is cut before a random operation of the disk: in a first start, a recovery,
 // a table operation, a split, a merge, a range drop, a sweep or a stop. The next start
 // must find the model from just before or just after the request that was running, or
@@ -189,7 +202,7 @@ func TestPowerCuts(t *testing.T) {
 					survivor, promised = disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: luck.IntN(3) * 50, RNG: luck}), current
 				})
 				countdown.Store(1 + random.Int64N([]int64{150, 600}[random.IntN(2)]))
-				w := start(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+				w := start(t, errorfs.Wrap(guardedDisk{disk, &mu}, errorfs.InjectorFunc(func(op errorfs.Op) error {
 					if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && countdown.Add(-1) == 0 {
 						cut()
 					}

@@ -31,6 +31,18 @@ type node struct {
 
 func (n *node) head(row []byte) uint32 { return uint32(cell.Head(row, int(n.skip)) >> 32) }
 
+// prefetch touches the parts of a node that a search comes to last, so that they
+// arrive together with the first.
+//
+//go:noinline
+func (n *node) prefetch() (sum ref) {
+	const perLine = 8
+	for i := 0; i < fanout; i += perLine {
+		sum += n.refs[i]
+	}
+	return sum + ref(n.heads[16]+n.heads[32]+n.heads[48])
+}
+
 // A key is a place in the order.
 type key struct {
 	cell cell.Cell
@@ -49,14 +61,13 @@ func (m *Memstore) compare(r ref, k key) int {
 // search returns the index of n's first entry at or after k, and whether it equals k.
 func (m *Memstore) search(n *node, k key) (int, bool) {
 	head, heads := n.head(k.cell.Row()), n.heads[:n.count]
+	// Counting, unlike halving, asks for all the node's cache lines at once.
 	low := 0
-	for step := fanout / 2; step > 0; step /= 2 {
-		if low+step <= len(heads) && heads[low+step-1] < head {
-			low += step
-		}
+	for i := 7; i < len(heads); i += 8 {
+		low += 8 * int((uint64(heads[i])-uint64(head))>>63)
 	}
-	if low < len(heads) && heads[low] < head {
-		low++
+	for _, h := range heads[low:min(low+8, len(heads))] {
+		low += int((uint64(h) - uint64(head)) >> 63)
 	}
 	high := low
 	for high < len(heads) && heads[high] == head {
@@ -86,6 +97,7 @@ type path struct {
 // descend finds where k is or would be, and reports whether it is there.
 func (m *Memstore) descend(p *path, k key) bool {
 	for n, depth := m.root, 0; ; depth++ {
+		n.prefetch()
 		at, equal := m.search(n, k)
 		if n.children != nil && equal {
 			at++

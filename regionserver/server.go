@@ -78,7 +78,7 @@ func Defaults(memory int64) Options {
 		LogFileSize: 64 << 20, FlushSize: flushSize, MemstoreLimit: memory * 4 / 10, CacheSize: memory * 5 / 10,
 		MaxCellSize: 10 << 20, MaxRowSize: 1 << 30, MaxReply: 100 << 20,
 		FlushAge: time.Hour, ScannerLease: time.Minute, Compaction: compaction.DefaultPolicy(flushSize), Compacts: true,
-		SlowestCompaction: 50 << 20, FastestCompaction: 250 << 20, Traffic: func() (none compaction.Traffic) { return none },
+		SlowestCompaction: 50 << 20, FastestCompaction: 100 << 20, Traffic: func() (none compaction.Traffic) { return none },
 	}
 }
 

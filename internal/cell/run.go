@@ -207,6 +207,23 @@ func (r *Run) RowOf(i int) int {
 	return low
 }
 
+// A table of up to this many rows is counted through, not halved: its cache lines
+// then arrive together instead of one after another.
+const shortTable = 64
+
+// prefetchRow touches the start of a row that is about to be read, as Prefetch does.
+//
+//go:noinline
+func (r *Run) prefetchRow(i int) (sum byte) {
+	const line, most = 64, 1536
+	from, to := r.Rows[i], r.Rows[i+1]
+	data := r.Data[from.Offset:min(to.Offset, from.Offset+most)]
+	for at := 0; at < len(data); at += line {
+		sum += data[at]
+	}
+	return sum + byte(r.Offsets[from.Cell])
+}
+
 // SearchRow returns the index of the first row at or after row, which is RowCount
 // if there is none, and whether it equals row.
 func (r *Run) SearchRow(row []byte) (int, bool) {
@@ -215,13 +232,18 @@ func (r *Run) SearchRow(row []byte) (int, bool) {
 	if count > 1 {
 		// The heads decide without touching Data, where each look is a cache miss.
 		head := uint32(Head(row, r.prefixLen) >> 32)
-		for low < high {
+		for high-low > shortTable {
 			if middle := (low + high) / 2; r.Rows[middle].head < head {
 				low = middle + 1
 			} else {
 				high = middle
 			}
 		}
+		for _, start := range r.Rows[low:high] {
+			low += int((uint64(start.head) - uint64(head)) >> 63)
+		}
+		high = low
+		r.prefetchRow(min(low, count-1))
 		for high < count && r.Rows[high].head == head {
 			high++
 		}

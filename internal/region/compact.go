@@ -3,6 +3,7 @@ package region
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -162,8 +163,23 @@ func (r *Region) merge(c Compaction, inputs []*file, dropMarkers, major bool) (o
 	if major {
 		stage = hfile.MajorCompaction
 	}
-	return r.rewrite(job, sources, options, stage)
+	if output, rest, err = r.rewrite(job, sources, options, stage); output == nil {
+		return nil, rest, err
+	}
+	// Rows that were in the cache stay there, or every read of them would go to the
+	// disk at once when the new file takes over.
+	err = output.reader.Warm(job.Family.InMemory, func(row []byte) bool {
+		return slices.ContainsFunc(inputs, func(f *file) bool { return f.spans(row) && f.reader.Cached(row) })
+	}, func(bytes int64) error { return job.Pace(bytes / warmDiscount) })
+	if err != nil && !errors.Is(err, scan.ErrPause) {
+		discard(output)
+		return nil, nil, err
+	}
+	return output, rest, nil
 }
+
+// Reading a block back is paced as this much less work than compacting it.
+const warmDiscount = 3
 
 // remainders opens what counts of the inputs outside the rows that have been rewritten.
 func (r *Region) remainders(inputs []*file, done cluster.RowRange) (left []*file, err error) {

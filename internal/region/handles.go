@@ -4,6 +4,8 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/cluster"
 )
@@ -38,7 +40,7 @@ func (h *Host) open(slice cluster.Slice) (*handle, error) {
 	}
 
 	path := h.FS.PathJoin(h.Root, slice.File)
-	f, err := h.FS.Open(path)
+	f, err := h.FS.Open(path, vfs.RandomReadsOption) // hfile reads ahead where that pays
 	if err != nil {
 		return nil, err
 	}

@@ -46,10 +46,10 @@ func (f *file) rangeFrom(row []byte) int {
 }
 
 // holds reports whether a row of the file would count.
-func (f *file) holds(row []byte) bool {
-	if !f.clipped {
-		return true
-	}
+func (f *file) holds(row []byte) bool { return !f.clipped || f.spans(row) }
+
+// spans reports whether a row is in one of the slice's ranges.
+func (f *file) spans(row []byte) bool {
 	i := f.rangeFrom(row)
 	return i < len(f.Rows) && bytes.Compare(row, f.Rows[i].Start) >= 0
 }

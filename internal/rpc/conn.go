@@ -42,6 +42,8 @@ type conn struct {
 	ended   atomic.Bool
 	// unsent is the size of the large replies that are ready.
 	unsent atomic.Int64
+	// lastWait is how long held replies waited the last time.
+	lastWait atomic.Int64
 	// seenTurn and watched belong to the watchdog.
 	seenTurn uint64
 	watched  atomic.Bool

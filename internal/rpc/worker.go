@@ -14,6 +14,8 @@ const (
 	initialRead = 16 << 10
 	// A frame this large is work enough for a goroutine of its own.
 	largeFrame = 64 << 10
+	// Where a barrier takes longer than this, reading on meanwhile is worth a goroutine.
+	slowBarrier = 400 * time.Microsecond
 )
 
 // A worker is a goroutine of a connection: its reader until another takes over,
@@ -161,7 +163,12 @@ func (w *worker) settle() bool {
 		return true
 	}
 	w.enter()
+	c, start := w.conn, time.Now()
+	if time.Duration(c.lastWait.Load()) > slowBarrier {
+		c.takeOver(w.turn)
+	}
 	w.sendHeld()
+	c.lastWait.Store(int64(time.Since(start)))
 	return w.exit()
 }
 

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	pageSize   = 4096
-	bufferSize = 1 << 20
+	pageSize = 4096
+	// The log's sync may have to wait for one such write of a flush or compaction.
+	bufferSize = 256 << 10
 	// A log is filled with zeros ahead of writes smaller than this. Syncing pages
 	// that exist needs no change to the file system's journal, which halves its time.
 	smallWrite = 64 << 10
