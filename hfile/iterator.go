@@ -2,6 +2,7 @@ package hfile
 
 import (
 	"bytes"
+	"io"
 
 	"github.com/minkedb/minke/internal/cell"
 )
@@ -15,6 +16,8 @@ type ReadOptions struct {
 	// Row, if not nil, is the only row that matters: the iterator may leave out any
 	// other. Its bytes must not change until the next Reset.
 	Row []byte
+	// From, if not nil, is the same file opened another way, to read data blocks from.
+	From io.ReaderAt
 }
 
 // keptBuffer is the most that Reset keeps of a buffer, so that one huge cell does
@@ -61,6 +64,7 @@ func (it *Iterator) Reset(r *Reader, o ReadOptions) {
 			it.scratch = cell.Run{}
 		}
 	}
+	it.window.from = o.From
 }
 
 // Seek implements cell.Source.

@@ -208,11 +208,13 @@ func (r *Reader) readAlone(e extent, k kind) ([]byte, error) {
 	return openBlock(raw, magics[k], r.format.Compression, new([]byte))
 }
 
-func (r *Reader) readAt(buf []byte, offset int64) error {
+func (r *Reader) readAt(buf []byte, offset int64) error { return r.readFrom(r.file, buf, offset) }
+
+func (r *Reader) readFrom(file io.ReaderAt, buf []byte, offset int64) error {
 	if r.closed.Load() {
 		return os.ErrClosed
 	}
-	n, err := r.file.ReadAt(buf, offset)
+	n, err := file.ReadAt(buf, offset)
 	switch {
 	case n == len(buf):
 		return nil

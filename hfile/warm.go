@@ -18,12 +18,13 @@ func (r *Reader) Cached(row []byte) bool {
 
 // Warm reads into the cache each data block for whose separator's row wanted is
 // true. It tells pace of the bytes of each, and stops at its error.
-func (r *Reader) Warm(inMemory bool, wanted func(row []byte) bool, pace func(bytes int64) error) error {
+func (r *Reader) Warm(o ReadOptions, wanted func(row []byte) bool, pace func(bytes int64) error) error {
 	if r.root == nil {
 		return nil
 	}
 	var it Iterator
-	it.Reset(r, ReadOptions{Cache: true, InMemory: inMemory})
+	o.Cache = true
+	it.Reset(r, o)
 	err := it.descend(cell.FirstOnRow(nil, nil))
 	for more := true; more && err == nil; {
 		if at := it.at(); wanted(at.node.key(at.i).Row()) {

@@ -1,6 +1,10 @@
 package hfile
 
-import "slices"
+import (
+	"cmp"
+	"io"
+	"slices"
+)
 
 const (
 	// maxReadAhead bounds one read of adjacent blocks.
@@ -16,6 +20,7 @@ const (
 // A window holds the piece of a file that was read last. While blocks are asked
 // for in file order, each read is twice as long as the one before.
 type window struct {
+	from   io.ReaderAt // nil for the reader's own file
 	data   []byte
 	offset int64
 	end    int64 // of the block asked for last
@@ -44,7 +49,7 @@ func (w *window) read(r *Reader, e extent) ([]byte, error) {
 			length = max(size, min(2*len(w.data), maxReadAhead, int(r.blocksEnd-e.offset)))
 		}
 		w.data, w.offset = slices.Grow(w.data[:0], length)[:length], e.offset
-		if err := r.readAt(w.data, e.offset); err != nil {
+		if err := r.readFrom(cmp.Or(w.from, io.ReaderAt(r.file)), w.data, e.offset); err != nil {
 			return nil, err
 		}
 	}

@@ -81,6 +81,8 @@ func (it *Iterator) fill() {
 		var head uint32
 		if o.Row != nil {
 			head = leaf.head(o.Row)
+		} else {
+			m.prefetch(leaf.refs[at:min(int(leaf.count), at+left)])
 		}
 		for ; at < int(leaf.count); at, left = at+1, left-1 {
 			if o.Row != nil && leaf.heads[at] != head {

@@ -106,6 +106,18 @@ func (m *Memstore) store(c cell.Cell, seq uint64) ref {
 	return ref(chunk)<<32 | ref(offset)
 }
 
+// prefetch touches cells that are about to be read. They lie in the order of
+// writing, and loads that depend on nothing wait for memory together.
+//
+//go:noinline
+func (m *Memstore) prefetch(refs []ref) (sum byte) {
+	for _, r := range refs {
+		chunk, at := m.chunks[r>>32], int(uint32(r))
+		sum += chunk[at] + chunk[min(at+64, len(chunk)-1)] + chunk[min(at+128, len(chunk)-1)]
+	}
+	return sum
+}
+
 func (m *Memstore) cell(r ref) cell.Cell { return cell.At(m.chunks[r>>32][uint32(r)+seqSize:]) }
 func (m *Memstore) seq(r ref) uint64 {
 	return binary.LittleEndian.Uint64(m.chunks[r>>32][uint32(r):])

@@ -38,8 +38,12 @@ func (b *budget) wakeFlusher() {
 
 func (b *budget) share(percent int64) int64 { return b.limit * percent / 100 }
 
+// isFull reports that a region's memstores are large enough to flush. Regions that
+// fill at one pace would all flush at once and saturate the disk, so where several
+// are filling the largest goes early.
 func (b *budget) isFull(r *region.Region) bool {
-	return r.MemstoreSize() >= cmp.Or(r.Table().FlushSize, b.flushSize)
+	size, full := r.MemstoreSize(), cmp.Or(r.Table().FlushSize, b.flushSize)
+	return size >= full || size >= full/2 && b.used.Load()-size >= full
 }
 
 func (b *budget) isTight() bool { return b.used.Load() > b.share(flushShare) }

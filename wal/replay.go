@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/minkedb/minke/internal/storage"
 )
 
 // ErrDamaged reports that part of a log which had been made durable cannot be read.
@@ -47,7 +49,7 @@ func Replay(fs vfs.FS, dir string, visit func(seq uint64, record []byte) error) 
 				fs.PathJoin(dir, fileName(numbers[i-1]+1)), ErrDamaged)
 		}
 		path := fs.PathJoin(dir, fileName(number))
-		file, err := fs.Open(path)
+		file, err := storage.OpenBulk(fs, path)
 		if err != nil {
 			return err
 		}
@@ -71,12 +73,12 @@ func (r *replay) damaged(why string) error {
 	return fmt.Errorf("log %s: %w at offset %d: %s; restore the file from a backup", r.path, ErrDamaged, r.offset, why)
 }
 
-func (r *replay) readFile(file vfs.File, path string, isLast bool) error {
+func (r *replay) readFile(file *storage.BulkReader, path string, isLast bool) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	in := bufio.NewReaderSize(io.NewSectionReader(file, 0, info.Size()), readAhead)
+	in := bufio.NewReaderSize(io.NewSectionReader(file, 0, info.Size()), 4*readAhead)
 	start, err := in.Peek(int(min(info.Size(), readAhead)))
 	if err != nil {
 		return err
@@ -148,7 +150,7 @@ func (r *replay) visitBatch() error {
 }
 
 // checkTail looks beyond a bad batch for one that says that the bad one was durable.
-func (r *replay) checkTail(file vfs.File, salt uint32, fileSize int64) error {
+func (r *replay) checkTail(file *storage.BulkReader, salt uint32, fileSize int64) error {
 	window := make([]byte, readAhead+batchHeaderSize)
 	for at := r.offset; at+batchHeaderSize <= fileSize; at += readAhead {
 		data := window[:min(int64(len(window)), fileSize-at)]

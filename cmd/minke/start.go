@@ -36,6 +36,7 @@ It prints a line that starts with "ready" once clients can connect.`,
 			}
 			options.Server.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			memory.CollectOften()
+			askForShortSlices()
 			server, err := standalone.Start(options)
 			if err != nil {
 				return err

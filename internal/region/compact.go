@@ -155,7 +155,12 @@ func (r *Region) merge(c Compaction, inputs []*file, dropMarkers, major bool) (o
 	options, stage := hfile.WriterOptions{Major: major}, hfile.MinorCompaction
 	for _, f := range slices.Backward(inputs) {
 		info := f.reader.Info()
-		sources.Sources = append(sources.Sources, new(sliceSource).reset(f, hfile.ReadOptions{}))
+		from, err := f.openBulk()
+		if err != nil {
+			return nil, nil, err
+		}
+		defer func() { _ = from.Close() }() // it was only read
+		sources.Sources = append(sources.Sources, new(sliceSource).reset(f, hfile.ReadOptions{From: from}))
 		sources.FamilyMarkers = sources.FamilyMarkers || info.FamilyMarkers
 		options.Tags, options.MaxSeq = options.Tags || info.HasTags, max(options.MaxSeq, f.MaxSeq)
 		job.EarliestPut = min(job.EarliestPut, info.EarliestPut)
@@ -166,16 +171,24 @@ func (r *Region) merge(c Compaction, inputs []*file, dropMarkers, major bool) (o
 	if output, rest, err = r.rewrite(job, sources, options, stage); output == nil {
 		return nil, rest, err
 	}
-	// Rows that were in the cache stay there, or every read of them would go to the
-	// disk at once when the new file takes over.
-	err = output.reader.Warm(job.Family.InMemory, func(row []byte) bool {
-		return slices.ContainsFunc(inputs, func(f *file) bool { return f.spans(row) && f.reader.Cached(row) })
-	}, func(bytes int64) error { return job.Pace(bytes / warmDiscount) })
-	if err != nil && !errors.Is(err, scan.ErrPause) {
+	if err := warm(output, inputs, job); err != nil && !errors.Is(err, scan.ErrPause) {
 		discard(output)
 		return nil, nil, err
 	}
 	return output, rest, nil
+}
+
+// warm caches the output's rows that are cached in the inputs. Otherwise every read
+// of them would go to the disk at once when the new file takes over.
+func warm(output *file, inputs []*file, job scan.Rewrite) error {
+	from, err := output.openBulk()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = from.Close() }() // it was only read
+	return output.reader.Warm(hfile.ReadOptions{InMemory: job.Family.InMemory, From: from}, func(row []byte) bool {
+		return slices.ContainsFunc(inputs, func(f *file) bool { return f.spans(row) && f.reader.Cached(row) })
+	}, func(bytes int64) error { return job.Pace(bytes / warmDiscount) })
 }
 
 // Reading a block back is paced as this much less work than compacting it.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/storage"
 )
 
 // handles keeps each data file open once, however many regions list it, so that a
@@ -59,6 +60,10 @@ func (h *Host) open(slice cluster.Slice) (*handle, error) {
 	}
 	all.byName[slice.File] = &handle{host: h, name: slice.File, reader: reader, refs: 1}
 	return all.byName[slice.File], nil
+}
+
+func (h *handle) openBulk() (*storage.BulkReader, error) {
+	return storage.OpenBulk(h.host.FS, h.host.FS.PathJoin(h.host.Root, h.name))
 }
 
 func (h *handle) ref() {

@@ -1,0 +1,51 @@
+package storage
+
+import (
+	"io"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// A BulkReader reads much of a file once, for one goroutine. It goes past the page
+// cache, which costs a fraction of the CPU and evicts nothing that requests need.
+type BulkReader struct {
+	file   vfs.File
+	buffer *[bufferSize]byte
+}
+
+// OpenBulk opens a file.
+func OpenBulk(fs vfs.FS, path string) (*BulkReader, error) {
+	file, err := fs.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	setDirect(file, true)
+	return &BulkReader{file, buffers.Get().(*[bufferSize]byte)}, nil
+}
+
+// ReadAt implements io.ReaderAt.
+func (r *BulkReader) ReadAt(data []byte, offset int64) (done int, err error) {
+	for done < len(data) {
+		skip := int(offset % pageSize)
+		pages := r.buffer[:min(bufferSize, (skip+len(data)-done+pageSize-1)&-pageSize)]
+		// At the file's end the read comes short, and its unaligned second try may fail as well.
+		n, err := r.file.ReadAt(pages, offset-int64(skip))
+		copied := copy(data[done:], pages[min(skip, n):n])
+		if done, offset = done+copied, offset+int64(copied); n < len(pages) && done < len(data) {
+			if err == nil {
+				err = io.EOF
+			}
+			return done, err
+		}
+	}
+	return done, nil
+}
+
+// Stat describes the file.
+func (r *BulkReader) Stat() (vfs.FileInfo, error) { return r.file.Stat() }
+
+// Close lets go of the file.
+func (r *BulkReader) Close() error {
+	buffers.Put(r.buffer)
+	return r.file.Close()
+}
