@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 )
 
@@ -17,8 +18,8 @@ type Compaction struct {
 	Family string
 }
 
-// ErrNotCompacted is returned when the servers have stopped short of a major compaction.
-var ErrNotCompacted = errors.New("the compaction was cancelled, is switched off or has failed; see the server's log")
+// ErrNotCompacted is returned when the servers have stopped short of a compaction.
+var ErrNotCompacted = errors.New("the compaction did not finish")
 
 // idleLimit is how long a table may go without a compaction before those still missing count as
 // dropped. HBase does not report one that is only queued.
@@ -31,8 +32,8 @@ func (c *Client) StartCompaction(ctx context.Context, table string, how Compacti
 }
 
 // Compact compacts a table and waits for the end, following regions through splits and merges.
-// Ending the context ends only the wait. Servers tell when a region was last compacted but not a
-// family, so ErrNotCompacted is only noticed in a major compaction of all families.
+// Ending the context ends only the wait. HBase tells only when a region was last compacted, so
+// there ErrNotCompacted is noticed only in a major compaction of all families.
 func (c *Client) Compact(ctx context.Context, table string, how Compaction, progress Progress) error {
 	w := c.newCompactionWatch(table, how)
 	if _, err := w.ask(ctx); err != nil {
@@ -129,6 +130,16 @@ func (w *compactionWatch) check(ctx context.Context, load RegionLoad) (busy bool
 	}
 	if state := info.GetCompactionState(); state != pb.GetRegionInfoResponse_NONE && (!w.how.Major || state != pb.GetRegionInfoResponse_MINOR) {
 		return true, nil
+	}
+	var failure pb.GetCompactionFailureResponse
+	err = w.client.callRegion(ctx, load.Region, "GetCompactionFailure", &pb.GetCompactionFailureRequest{Region: load.specifier()}, &failure)
+	switch {
+	case errors.Is(err, ErrRegionGone):
+		return true, nil
+	case err != nil && !errors.Is(err, exception.DoNotRetry): // which is how HBase refuses a call that it lacks
+		return false, err
+	case failure.Cause != nil:
+		return false, fmt.Errorf("%w in region %s: %s", ErrNotCompacted, load.Encoded, failure.GetCause())
 	}
 	before := w.asked[load.Encoded]
 	rewritten := before.Online && before.Files == 0 || load.Online && (load.Files == 0 || !load.MajorCompactedAt.Equal(before.MajorCompactedAt))

@@ -16,6 +16,8 @@ const (
 	sufferSlack  = 200 * time.Microsecond
 	// With calls about, a compaction rests at least this share of the time that it works.
 	restShare = 0.25
+	// Shorter rests are saved up, as each costs a timer and a wake-up.
+	shortestRest = 2 * time.Millisecond
 )
 
 // A Throttle paces one compaction. With no calls to serve it runs flat out. Beside
@@ -57,8 +59,7 @@ func (t *Throttle) Pause(now time.Time, bytes int64, traffic Traffic) time.Durat
 		return 0
 	}
 	t.overtime += max(time.Duration(float64(bytes)/t.rate*float64(time.Second))-worked, time.Duration(restShare*float64(worked)))
-	// A timer is good for no less than a millisecond.
-	if t.overtime < time.Millisecond {
+	if t.overtime < shortestRest {
 		return 0
 	}
 	pause := t.overtime

@@ -18,6 +18,7 @@ func (s *Server) adminService() rpc.Service {
 		"CompactRegion":         rpc.Unary(s.compactRegion),
 		"CompactionSwitch":      rpc.Unary(s.compactionSwitch),
 		"CancelCompactions":     rpc.Unary(s.cancelCompactions),
+		"GetCompactionFailure":  rpc.Unary(s.getCompactionFailure),
 		"ClearRegionBlockCache": rpc.Unary(s.clearRegionBlockCache),
 		"RollWALWriter":         rpc.Unary(s.rollWALWriter),
 	}}
@@ -98,14 +99,26 @@ func (s *Server) compactRegion(_ *rpc.Call, request *pb.CompactRegionRequest) (*
 	if request.GetMajor() {
 		asked = askedMajor
 	}
+	if h == nil {
+		return &pb.CompactRegionResponse{}, nil
+	}
+	h.failure.Store(nil)
 	for family := range table.Families {
-		if h != nil && (request.Family == nil || family == table.FamilyIndex(request.Family)) {
+		if request.Family == nil || family == table.FamilyIndex(request.Family) {
 			if err := s.compactor.add(&job{hosted: h, family: family, kind: asked}); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return &pb.CompactRegionResponse{}, nil
+}
+
+func (s *Server) getCompactionFailure(_ *rpc.Call, request *pb.GetCompactionFailureRequest) (*pb.GetCompactionFailureResponse, error) {
+	h, err := s.findHosted(string(request.GetRegion().GetValue()))
+	if err != nil {
+		return nil, err
+	}
+	return &pb.GetCompactionFailureResponse{Cause: h.failure.Load()}, nil
 }
 
 func (s *Server) compactionSwitch(_ *rpc.Call, request *pb.CompactionSwitchRequest) (*pb.CompactionSwitchResponse, error) {

@@ -38,19 +38,16 @@ func (b *budget) wakeFlusher() {
 
 func (b *budget) share(percent int64) int64 { return b.limit * percent / 100 }
 
-// isFull reports that a region's memstores are large enough to flush. Regions that
-// fill at one pace would all flush at once and saturate the disk, so where several
-// are filling the largest goes early.
-func (b *budget) isFull(r *region.Region) bool {
-	size, full := r.MemstoreSize(), cmp.Or(r.Table().FlushSize, b.flushSize)
-	return size >= full || size >= full/2 && b.used.Load()-size >= full
-}
+// fullSize returns the size at which a region's memstores are flushed.
+func (b *budget) fullSize(r *region.Region) int64 { return cmp.Or(r.Table().FlushSize, b.flushSize) }
 
 func (b *budget) isTight() bool { return b.used.Load() > b.share(flushShare) }
 
 // Add implements region.Memory.
 func (b *budget) Add(r *region.Region, bytes int64) {
-	if b.used.Add(bytes); bytes > 0 && (b.isFull(r) || b.isTight()) {
+	b.used.Add(bytes)
+	size, full := r.MemstoreSize(), b.fullSize(r)
+	if bytes > 0 && (size >= full || size >= full/2 && size-bytes < full/2 || b.isTight()) {
 		b.wakeFlusher()
 	}
 }

@@ -46,6 +46,13 @@ type job struct {
 	size, read atomic.Int64
 }
 
+// fail keeps the cause for whoever asked for the job.
+func (j *job) fail(err error) {
+	if j.kind == askedMinor || j.kind == askedMajor {
+		j.failure.Store(new(err.Error()))
+	}
+}
+
 // sleep rests, but wakes soon if the job is to end.
 func (j *job) sleep(d time.Duration) {
 	const step = 10 * time.Millisecond
@@ -58,7 +65,7 @@ func (j *job) sleep(d time.Duration) {
 // cancellation, for the longest.
 const minRest, maxRest = 2 * time.Second, 10 * time.Minute
 
-var errCancelled = errors.New("cancelled")
+var errCancelled = errors.New("it was cancelled")
 
 // A compactor runs jobs in the order that they came, in two lanes so that a long
 // major compaction does not keep other regions' files from being merged.
@@ -120,6 +127,7 @@ func (c *compactor) cancel(match func(*job) bool) (jobs []*job) {
 			return false
 		}
 		jobs = append(jobs, j)
+		j.fail(errCancelled)
 		return !j.running
 	})
 	return jobs
@@ -177,6 +185,7 @@ func (c *compactor) runLane(ctx context.Context, major bool) {
 		case !errors.Is(err, errCancelled) && unlessClosed(err) != nil:
 			rest := min(max(2*time.Duration(j.rest.Load()), minRest), maxRest)
 			j.restFor(rest)
+			j.fail(err)
 			o.Logger.Error("a compaction failed", "error", err, slog.Duration("rest", rest))
 		}
 	}
@@ -200,6 +209,9 @@ func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
 			j.size.Store(compaction.Store{Files: s.Files[pick.From:pick.To]}.Size())
 			return pick
 		}
+	}
+	if j.kind == purge && c.moment(j.hosted).Closed() {
+		task.MaxOutput = policy.LargeSize
 	}
 	looked := time.Now()
 	task.Pace = func(bytes int64) error {

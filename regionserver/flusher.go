@@ -8,7 +8,9 @@ import (
 const (
 	// The flusher looks for old writes this often.
 	flushCheckPeriod = 10 * time.Second
-	// It rests this long after a failure, such as a full disk.
+	// A memstore that has half filled in less than this is filling fast.
+	rushTime = 10 * time.Second
+	// The flusher rests this long after a failure, such as a full disk.
 	retryDelay = time.Second
 	// The log may grow to this many times the memstore limit before it forces flushes.
 	// That bounds the time of a recovery.
@@ -64,16 +66,26 @@ func (s *Server) survey(except map[*hosted]bool) (due *hosted, needed uint64) {
 	needed = s.host.Log.Settled() + 1
 	excess := s.host.Log.Excess(logFactor * s.options.MemstoreLimit)
 	now, age := s.options.Now(), s.options.FlushAge.Milliseconds()
+	var rushing []*hosted
 	for _, r := range s.all() {
 		seq, since := r.Unflushed()
 		if seq == 0 {
 			continue
 		}
 		needed = min(needed, seq)
-		isDue := s.budget.isFull(r.Region) || s.budget.isTight() || seq <= excess || age > 0 && now-since >= age
+		size, full := r.MemstoreSize(), s.budget.fullSize(r.Region)
+		if size >= full/2 && now-since < rushTime.Milliseconds() && !except[r] {
+			rushing = append(rushing, r)
+		}
+		isDue := size >= full || s.budget.isTight() || seq <= excess || age > 0 && now-since >= age
 		if isDue && !except[r] && (due == nil || r.MemstoreSize() > due.MemstoreSize()) {
 			due = r
 		}
+	}
+	// Regions that fill fast and together would all flush at once and saturate the
+	// disk, which has time to spare now.
+	if due == nil && len(rushing) > 1 {
+		due = rushing[0]
 	}
 	return due, needed
 }

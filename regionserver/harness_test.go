@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/minkedb/minke/client"
@@ -28,6 +31,8 @@ type rig struct {
 	*standalone.Server
 	client *client.Client
 	ahead  atomic.Int64
+	// full makes writes to data files fail.
+	full atomic.Bool
 }
 
 func newRig(t *testing.T, settings, table, familySettings map[string]string) *rig {
@@ -39,7 +44,13 @@ func newRig(t *testing.T, settings, table, familySettings map[string]string) *ri
 	options, err := standalone.Configure(config.New(values), "/root")
 	require.NoError(t, err)
 	g := &rig{T: t}
-	options.Server.FS, options.Server.Logger = vfs.NewMem(), slog.New(slog.NewTextHandler(t.Output(), nil))
+	options.Server.FS = errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if g.full.Load() && op.Kind == errorfs.OpFileWriteAt && strings.HasPrefix(op.Path, "/root/data/") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))
+	options.Server.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	options.Server.Now = func() int64 { return g.now().UnixMilli() }
 	g.Server, err = standalone.Start(options)
 	require.NoError(t, err)

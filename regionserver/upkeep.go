@@ -31,6 +31,9 @@ type hosted struct {
 	// No compaction starts unasked before restUntil, which came of a rest so long.
 	rest, restUntil atomic.Int64
 
+	// failure is why the compaction that was last asked for did not finish.
+	failure atomic.Pointer[string]
+
 	// These belong to upkeepLoop: the requests at its last look, and since when there have been many.
 	requests  uint64
 	busySince time.Time
@@ -119,7 +122,7 @@ func (s *Server) review(h *hosted) {
 		store := h.Store(family)
 		size.Total, size.LargestStore = size.Total+store.Size(), max(size.LargestStore, store.Size())
 		if pick, expired := policy.Minor(store, when), store.Expired(); (pick.From < pick.To || expired.From < expired.To) &&
-			h.mayCompact() && !justFlushed(store, policy) {
+			h.mayCompact() && !s.moreIsComing(h, store, policy) {
 			s.queue(&job{hosted: h, family: family, kind: minor})
 		}
 	}
@@ -133,11 +136,20 @@ func (s *Server) review(h *hosted) {
 	}
 }
 
-// justFlushed reports that a minor compaction had better wait for the next look.
-// People often flush in order to ask for a major one, which would do its work again.
-func justFlushed(s compaction.Store, policy compaction.Policy) bool {
-	const moment = 200 * time.Millisecond
-	return len(s.Files) < 2*policy.MinFiles && time.Since(time.UnixMilli(s.Files[len(s.Files)-1].Created)).Abs() < moment
+// moreIsComing reports that a minor compaction had better wait, as its work would
+// soon be done again: in a burst of writes another flush is near, and people often
+// flush in order to ask for a major compaction. It waits for twice the least files at most.
+func (s *Server) moreIsComing(h *hosted, store compaction.Store, policy compaction.Policy) bool {
+	const justNow, soon = 200 * time.Millisecond, time.Minute
+	if len(store.Files) >= min(2*policy.MinFiles, policy.BlockingFiles) {
+		return false
+	}
+	if time.Since(time.UnixMilli(store.Files[len(store.Files)-1].Created)).Abs() < justNow {
+		return true
+	}
+	_, since := h.Unflushed()
+	filled := float64(h.MemstoreSize()) / float64(s.budget.fullSize(h.Region))
+	return filled*float64(soon.Milliseconds()) > float64(s.options.Now()-since)
 }
 
 // queue adds a job that nobody asked for, unless its store has one under way.
@@ -185,7 +197,7 @@ func (s *Server) purge(h *hosted) {
 		return // the flusher reports it
 	}
 	for family, f := range h.Table().Families {
-		if f.KeepDeleted != schema.KeepDeletedAlways {
+		if f.KeepDeleted != schema.KeepDeletedAlways && slices.ContainsFunc(h.Store(family).Files, func(f compaction.File) bool { return f.Markers > 0 }) {
 			_ = s.compactor.add(&job{hosted: h, family: family, kind: purge, rows: rows}) // as in queue
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/scan"
 )
@@ -180,4 +181,38 @@ func TestMemstoresStayWithinTheirLimit(t *testing.T) {
 		require.Less(t, g.region(0).MemstoreSize(), int64(limit+2*batch))
 	}
 	require.Equal(t, 12000, g.count(client.Scan{}))
+}
+
+func TestFailedCompactionIsReportedWithItsCause(t *testing.T) {
+	g := newRig(t, nil, nil, nil)
+	compacted := g.withTombstones()
+	how := client.Compaction{Major: true, Family: "f"}
+	g.full.Store(true)
+	err := g.client.Compact(t.Context(), tableName, how, nil)
+	require.ErrorIs(t, err, client.ErrNotCompacted)
+	require.ErrorContains(t, err, "no space left")
+	g.full.Store(false)
+	require.NoError(t, g.client.Compact(t.Context(), tableName, how, nil))
+	require.True(t, compacted())
+}
+
+func TestRewriteStopsAtItsMaxOutput(t *testing.T) {
+	g := newRig(t, nil, map[string]string{"COMPACTION_ENABLED": "false"}, nil)
+	g.put(0, 2000)
+	g.flush()
+	require.NoError(t, g.region(0).Compact(region.Compaction{Rows: cluster.RowRange{Start: key(100)}, MaxOutput: 10_000}))
+	require.InDelta(t, 10_000/137, g.region(0).Store(0).Files[1].Cells, 10)
+	require.Equal(t, 2000, g.count(client.Scan{}))
+}
+
+func TestCompactionKeepsCachedRowsCached(t *testing.T) {
+	g := newRig(t, nil, nil, nil)
+	g.put(0, 2000)
+	g.flush()
+	require.Equal(t, 500, g.count(client.Scan{Stop: key(500)}))
+	require.NoError(t, g.region(0).CompactMajor(0))
+	kept := g.region(0).EvictBlocks()
+	require.Equal(t, 500, g.count(client.Scan{Stop: key(500)}))
+	require.InDelta(t, g.region(0).EvictBlocks(), kept, 3)
+	require.Greater(t, kept, 50)
 }

@@ -149,6 +149,9 @@ func (x *exchange) serveAtomic(t *target, b *batch, group uint64) error {
 		if b.condition == nil || computed && i == 0 {
 			x.call.Response, mutations = x.appendWritten(x.call.Response, 2, mutations, false), nil
 		}
+		if i == 0 {
+			x.call.Response = x.appendConditionMetrics(x.call.Response, 6)
+		}
 		x.endEntry(mark, nil)
 	}
 	x.call.Response = wire.AppendBool(x.call.Response, 3, x.write.Passed)

@@ -47,7 +47,7 @@ func (x *exchange) serveMutate() error {
 		x.call.Response = x.appendWritten(x.call.Response, 1, x.mutations, true)
 	}
 	if !isDelta || condition != nil {
-		x.call.Response = wire.AppendBool(x.call.Response, 2, x.write.Passed)
+		x.call.Response = x.appendConditionMetrics(wire.AppendBool(x.call.Response, 2, x.write.Passed), 3)
 	}
 	return nil
 }

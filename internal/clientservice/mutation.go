@@ -181,7 +181,7 @@ func decodeCondition(message []byte) (c region.Condition, err error) {
 	if err := rpc.Unmarshal(message, &encoded); err != nil {
 		return c, err
 	}
-	c = region.Condition{Row: encoded.Row, Family: encoded.Family, Qualifier: encoded.Qualifier, Times: scan.AllTime}
+	c = region.Condition{Row: encoded.Row, Family: encoded.Family, Qualifier: encoded.Qualifier, Times: scan.AllTime, Measured: encoded.GetQueryMetricsEnabled()}
 	for r := wire.Read(message); err == nil && r.Next(); {
 		if r.Tag == 6<<3|wire.Bytes {
 			err = decodeTimeRange(r.Bytes, &c.Times)

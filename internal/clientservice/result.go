@@ -59,6 +59,14 @@ func appendError(b []byte, field wire.Tag, err error) []byte {
 	return wire.End(wire.AppendBytes(b, 2, exception.Text(err)), mark)
 }
 
+// appendConditionMetrics adds the QueryMetrics of x.write's condition, if it asks for them.
+func (x *exchange) appendConditionMetrics(b []byte, field wire.Tag) []byte {
+	if c := x.write.Conditions; len(c) > 0 && c[0].Measured {
+		return appendQueryMetrics(b, field, c[0].BlockBytes)
+	}
+	return b
+}
+
 // appendQueryMetrics adds a QueryMetrics field.
 func appendQueryMetrics(b []byte, field wire.Tag, blockBytes int64) []byte {
 	b, mark := wire.Begin(b, field)

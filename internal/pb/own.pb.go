@@ -517,6 +517,94 @@ func (x *CancelCompactionsResponse) GetCancelled() uint32 {
 	return 0
 }
 
+type GetCompactionFailureRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        *RegionSpecifier       `protobuf:"bytes,1,req,name=region" json:"region,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCompactionFailureRequest) Reset() {
+	*x = GetCompactionFailureRequest{}
+	mi := &file_minke_own_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCompactionFailureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCompactionFailureRequest) ProtoMessage() {}
+
+func (x *GetCompactionFailureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_own_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCompactionFailureRequest.ProtoReflect.Descriptor instead.
+func (*GetCompactionFailureRequest) Descriptor() ([]byte, []int) {
+	return file_minke_own_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GetCompactionFailureRequest) GetRegion() *RegionSpecifier {
+	if x != nil {
+		return x.Region
+	}
+	return nil
+}
+
+type GetCompactionFailureResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cause         *string                `protobuf:"bytes,1,opt,name=cause" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCompactionFailureResponse) Reset() {
+	*x = GetCompactionFailureResponse{}
+	mi := &file_minke_own_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCompactionFailureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCompactionFailureResponse) ProtoMessage() {}
+
+func (x *GetCompactionFailureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_own_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCompactionFailureResponse.ProtoReflect.Descriptor instead.
+func (*GetCompactionFailureResponse) Descriptor() ([]byte, []int) {
+	return file_minke_own_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetCompactionFailureResponse) GetCause() string {
+	if x != nil && x.Cause != nil {
+		return *x.Cause
+	}
+	return ""
+}
+
 var File_minke_own_proto protoreflect.FileDescriptor
 
 const file_minke_own_proto_rawDesc = "" +
@@ -552,7 +640,11 @@ const file_minke_own_proto_rawDesc = "" +
 	"\x18CancelCompactionsRequest\x12+\n" +
 	"\x05table\x18\x01 \x01(\v2\x15.minke.wire.TableNameR\x05table\"9\n" +
 	"\x19CancelCompactionsResponse\x12\x1c\n" +
-	"\tcancelled\x18\x01 \x01(\rR\tcancelledB&Z$github.com/minkedb/minke/internal/pb"
+	"\tcancelled\x18\x01 \x01(\rR\tcancelled\"R\n" +
+	"\x1bGetCompactionFailureRequest\x123\n" +
+	"\x06region\x18\x01 \x02(\v2\x1b.minke.wire.RegionSpecifierR\x06region\"4\n" +
+	"\x1cGetCompactionFailureResponse\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05causeB&Z$github.com/minkedb/minke/internal/pb"
 
 var (
 	file_minke_own_proto_rawDescOnce sync.Once
@@ -566,34 +658,38 @@ func file_minke_own_proto_rawDescGZIP() []byte {
 	return file_minke_own_proto_rawDescData
 }
 
-var file_minke_own_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_minke_own_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_minke_own_proto_goTypes = []any{
-	(*SetWindowsRequest)(nil),         // 0: minke.wire.SetWindowsRequest
-	(*SetWindowsResponse)(nil),        // 1: minke.wire.SetWindowsResponse
-	(*GetWindowsRequest)(nil),         // 2: minke.wire.GetWindowsRequest
-	(*GetWindowsResponse)(nil),        // 3: minke.wire.GetWindowsResponse
-	(*WindowSet)(nil),                 // 4: minke.wire.WindowSet
-	(*DropRangeRequest)(nil),          // 5: minke.wire.DropRangeRequest
-	(*DropRangeResponse)(nil),         // 6: minke.wire.DropRangeResponse
-	(*RegionDrop)(nil),                // 7: minke.wire.RegionDrop
-	(*CancelCompactionsRequest)(nil),  // 8: minke.wire.CancelCompactionsRequest
-	(*CancelCompactionsResponse)(nil), // 9: minke.wire.CancelCompactionsResponse
-	(*TableName)(nil),                 // 10: minke.wire.TableName
-	(*RegionInfo)(nil),                // 11: minke.wire.RegionInfo
+	(*SetWindowsRequest)(nil),            // 0: minke.wire.SetWindowsRequest
+	(*SetWindowsResponse)(nil),           // 1: minke.wire.SetWindowsResponse
+	(*GetWindowsRequest)(nil),            // 2: minke.wire.GetWindowsRequest
+	(*GetWindowsResponse)(nil),           // 3: minke.wire.GetWindowsResponse
+	(*WindowSet)(nil),                    // 4: minke.wire.WindowSet
+	(*DropRangeRequest)(nil),             // 5: minke.wire.DropRangeRequest
+	(*DropRangeResponse)(nil),            // 6: minke.wire.DropRangeResponse
+	(*RegionDrop)(nil),                   // 7: minke.wire.RegionDrop
+	(*CancelCompactionsRequest)(nil),     // 8: minke.wire.CancelCompactionsRequest
+	(*CancelCompactionsResponse)(nil),    // 9: minke.wire.CancelCompactionsResponse
+	(*GetCompactionFailureRequest)(nil),  // 10: minke.wire.GetCompactionFailureRequest
+	(*GetCompactionFailureResponse)(nil), // 11: minke.wire.GetCompactionFailureResponse
+	(*TableName)(nil),                    // 12: minke.wire.TableName
+	(*RegionInfo)(nil),                   // 13: minke.wire.RegionInfo
+	(*RegionSpecifier)(nil),              // 14: minke.wire.RegionSpecifier
 }
 var file_minke_own_proto_depIdxs = []int32{
-	10, // 0: minke.wire.SetWindowsRequest.table:type_name -> minke.wire.TableName
+	12, // 0: minke.wire.SetWindowsRequest.table:type_name -> minke.wire.TableName
 	4,  // 1: minke.wire.GetWindowsResponse.sets:type_name -> minke.wire.WindowSet
-	10, // 2: minke.wire.WindowSet.table:type_name -> minke.wire.TableName
-	10, // 3: minke.wire.DropRangeRequest.table:type_name -> minke.wire.TableName
+	12, // 2: minke.wire.WindowSet.table:type_name -> minke.wire.TableName
+	12, // 3: minke.wire.DropRangeRequest.table:type_name -> minke.wire.TableName
 	7,  // 4: minke.wire.DropRangeResponse.regions:type_name -> minke.wire.RegionDrop
-	11, // 5: minke.wire.RegionDrop.region:type_name -> minke.wire.RegionInfo
-	10, // 6: minke.wire.CancelCompactionsRequest.table:type_name -> minke.wire.TableName
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	13, // 5: minke.wire.RegionDrop.region:type_name -> minke.wire.RegionInfo
+	12, // 6: minke.wire.CancelCompactionsRequest.table:type_name -> minke.wire.TableName
+	14, // 7: minke.wire.GetCompactionFailureRequest.region:type_name -> minke.wire.RegionSpecifier
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_minke_own_proto_init() }
@@ -608,7 +704,7 @@ func file_minke_own_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_minke_own_proto_rawDesc), len(file_minke_own_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

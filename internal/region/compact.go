@@ -25,8 +25,9 @@ type Compaction struct {
 	Rows cluster.RowRange
 	// Resume passes over the rows that a paused major compaction has done.
 	Resume bool
-	// Pace is scan.Rewrite's. What was done before a pause is kept.
-	Pace func(bytes int64) error
+	// Pace and MaxOutput are scan.Rewrite's. What was done before a pause is kept.
+	Pace      func(bytes int64) error
+	MaxOutput int64
 }
 
 // CompactMinor does the merge that the policy picks in the family, if any.
@@ -140,7 +141,7 @@ func (s store) pausedAt() (row []byte) {
 func (r *Region) merge(c Compaction, inputs []*file, dropMarkers, major bool) (output *file, rest []byte, err error) {
 	job := scan.Rewrite{
 		Family: r.table.Families[c.Family], Now: r.host.Now(), ReadPoint: r.scanners.oldest(r),
-		Major: dropMarkers, EarliestPut: cell.Latest, Start: c.Rows.Start, End: c.Rows.End,
+		Major: dropMarkers, EarliestPut: cell.Latest, Start: c.Rows.Start, End: c.Rows.End, MaxOutput: c.MaxOutput,
 		Pace: func(bytes int64) (err error) {
 			if c.Pace != nil {
 				err = c.Pace(bytes)

@@ -60,6 +60,9 @@ type Condition struct {
 	Given                  filter.Comparator
 	Filter                 filter.Filter
 	Times                  scan.TimeRange
+	// Measured says that the client wants to know BlockBytes, which Apply sets.
+	Measured   bool
+	BlockBytes int64
 }
 
 // A Write is mutations that share a timestamp and a log record. None of them sees

@@ -78,6 +78,7 @@ func (s *Session) testConditions() (checkedAt int64, err error) {
 		if err != nil {
 			return 0, err
 		}
+		c.BlockBytes = s.page.BlockBytes
 		if holds, err := c.holds(found); !holds || err != nil {
 			return 0, err
 		}

@@ -24,6 +24,8 @@ type Rewrite struct {
 	// Pace, unless nil, is told of the bytes read since its last call. An error from
 	// it ends the rewrite; ErrPause does so in good order, at the next row.
 	Pace func(bytes int64) error
+	// MaxOutput, unless 0, pauses it once so many bytes have been kept.
+	MaxOutput int64
 }
 
 // ErrPause is what Pace returns to ask for the rest of the rows to be left for later.
@@ -53,7 +55,7 @@ func (r Rewrite) Run(store Store, sink Sink) (rest []byte, err error) {
 		if len(r.End) > 0 && bytes.Compare(next, r.End) >= 0 {
 			break
 		}
-		if w.paused {
+		if w.paused || r.MaxOutput > 0 && w.kept >= r.MaxOutput {
 			return bytes.Clone(next), nil
 		}
 		if !w.copyRows() {
@@ -71,6 +73,7 @@ type rewriter struct {
 	sink    Sink
 	current []byte
 	paused  bool
+	kept    int64
 }
 
 func (w *rewriter) fail(err error) {
@@ -104,6 +107,7 @@ func (w *rewriter) copyRows() bool {
 		return false
 	}
 	w.fail(w.sink.AppendRows(c.run, c.row, end))
+	w.kept += int64(c.run.Rows[end].Offset - c.run.Rows[c.row].Offset)
 	w.skipTo(c, end)
 	return true
 }
@@ -117,6 +121,7 @@ func (w *rewriter) copyRow() {
 		}
 		if verdict.Includes() {
 			w.fail(w.sink.Append(c, seq))
+			w.kept += int64(len(c))
 		}
 		w.follow(verdict)
 	}

@@ -28,7 +28,7 @@ func (r *BulkReader) ReadAt(data []byte, offset int64) (done int, err error) {
 	for done < len(data) {
 		skip := int(offset % pageSize)
 		pages := r.buffer[:min(bufferSize, (skip+len(data)-done+pageSize-1)&-pageSize)]
-		// At the file's end the read comes short, and its unaligned second try may fail as well.
+		// At the end of the file the read comes short, which matters only if more was wanted.
 		n, err := r.file.ReadAt(pages, offset-int64(skip))
 		copied := copy(data[done:], pages[min(skip, n):n])
 		if done, offset = done+copied, offset+int64(copied); n < len(pages) && done < len(data) {

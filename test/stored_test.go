@@ -1,0 +1,97 @@
+package test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stretchr/testify/require"
+
+	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/check"
+	"github.com/minkedb/minke/internal/config"
+	"github.com/minkedb/minke/internal/standalone"
+)
+
+var storeAs = flag.String("store-as", "", "add a folder of this name, written by this build, to testdata/stored")
+
+func serveFolder(t *testing.T, dir string) *client.Client {
+	options, err := standalone.Configure(config.New(map[string]string{"hbase.master.port": "0", "hbase.zookeeper.property.clientPort": "0"}), dir)
+	require.NoError(t, err)
+	server, err := standalone.Start(options)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Stop()) })
+	c, err := client.Connect(t.Context(), client.Config{Registry: []string{server.Address}})
+	require.NoError(t, err)
+	t.Cleanup(c.Close)
+	return c
+}
+
+func contents(t *testing.T, c *client.Client) string {
+	var text strings.Builder
+	windows, err := c.Windows(t.Context())
+	require.NoError(t, err)
+	regions, err := c.Regions(t.Context(), "t")
+	require.NoError(t, err)
+	fmt.Fprintln(&text, windows, len(regions))
+	for row, err := range c.Scan(t.Context(), "t", client.Scan{Query: client.Query{Versions: 9}}) {
+		require.NoError(t, err)
+		for _, cell := range row.Cells {
+			fmt.Fprintf(&text, "%s %s:%s %d %q\n", row.Key, cell.Family, cell.Qualifier, cell.Timestamp, cell.Value)
+		}
+	}
+	return text.String()
+}
+
+// Each folder in testdata/stored was left by a server that was killed, and must
+// open whole in every later build. Add one for each new format; never change one.
+func TestStoredFoldersOpenWhole(t *testing.T) {
+	if *storeAs != "" {
+		storeFolder(t, filepath.Join("testdata/stored", *storeAs))
+	}
+	wants, err := filepath.Glob("testdata/stored/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, wants)
+	for _, name := range wants {
+		want, err := os.ReadFile(name)
+		require.NoError(t, err)
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, os.DirFS(strings.TrimSuffix(name, ".txt"))))
+		report, err := check.Folder(vfs.Default, dir, func(_, _ int64) {})
+		require.NoError(t, err)
+		require.Empty(t, report.Problems)
+		require.Equal(t, string(want), contents(t, serveFolder(t, dir)))
+	}
+}
+
+func storeFolder(t *testing.T, as string) {
+	ctx, dir := t.Context(), t.TempDir()
+	c, f, g := serveFolder(t, dir), []byte("f"), []byte("g")
+	require.NoError(t, c.CreateTable(ctx, client.Table{Name: "t", Attributes: map[string]string{"COMPACTION_ENABLED": "false"}, Families: []client.Family{
+		{Name: "f", Attributes: map[string]string{"VERSIONS": "3"}},
+		{Name: "g", Attributes: map[string]string{"COMPRESSION": "SNAPPY", "DATA_BLOCK_ENCODING": "FAST_DIFF"}},
+	}}))
+	write := func(round string) {
+		for _, row := range strings.Fields("a b c d e f") {
+			require.NoError(t, c.Put(ctx, "t", client.Put{Row: []byte(row), TTL: 200 * 365 * 24 * time.Hour, Values: []client.Value{
+				{Family: f, Qualifier: []byte("q"), Value: []byte(round)}, {Family: g, Qualifier: []byte(round), Value: []byte(row)},
+			}}))
+		}
+		_, err := c.Increment(ctx, "t", client.Increment{Row: []byte("n"), Amounts: []client.Amount{{Family: g, By: 1}}})
+		require.NoError(t, err)
+	}
+	write("flushed")
+	require.NoError(t, c.Split(ctx, "t", []byte("d")))
+	_, err := c.DropRange(ctx, "t", []byte("b"), []byte("c"))
+	require.NoError(t, err)
+	require.NoError(t, c.SetWindows(ctx, "t", "Sat 01:00-05:00 Europe/Berlin"))
+	write("logged")
+	require.NoError(t, c.Delete(ctx, "t", client.Delete{Row: []byte("e")}))
+	require.NoError(t, os.CopyFS(as, os.DirFS(dir)))
+	require.NoError(t, os.WriteFile(as+".txt", []byte(contents(t, c)), 0o600))
+}
