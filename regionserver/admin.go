@@ -126,10 +126,13 @@ func (s *Server) compactionSwitch(_ *rpc.Call, request *pb.CompactionSwitchReque
 }
 
 func (s *Server) cancelCompactions(_ *rpc.Call, request *pb.CancelCompactionsRequest) (*pb.CancelCompactionsResponse, error) {
-	jobs := s.compactor.cancel(func(j *job) bool { return request.Table == nil || request.Table.Schema() == j.Info().Table })
-	for _, j := range jobs {
-		j.restFor(maxRest) // or what was due would start again at once
+	named := func(h *hosted) bool { return request.Table == nil || request.Table.Schema() == h.Info().Table }
+	for _, h := range s.all() {
+		if named(h) {
+			h.restFor(maxRest) // or what is due would start at once
+		}
 	}
+	jobs := s.compactor.cancel(func(j *job) bool { return named(j.hosted) })
 	return &pb.CancelCompactionsResponse{Cancelled: proto.Uint32(uint32(len(jobs)))}, nil
 }
 

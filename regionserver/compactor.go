@@ -31,6 +31,7 @@ const (
 )
 
 func (k kind) isMajor() bool { return k >= dueMajor }
+func (k kind) isAsked() bool { return k == askedMinor || k == askedMajor }
 
 // A job is a compaction that is queued or running.
 type job struct {
@@ -48,7 +49,7 @@ type job struct {
 
 // fail keeps the cause for whoever asked for the job.
 func (j *job) fail(err error) {
-	if j.kind == askedMinor || j.kind == askedMajor {
+	if j.kind.isAsked() {
 		j.failure.Store(new(err.Error()))
 	}
 }
@@ -177,7 +178,9 @@ func (c *compactor) runLane(ctx context.Context, major bool) {
 	for j := c.take(ctx, major, nil); j != nil; j = c.take(ctx, major, j) {
 		throttle.Start(time.Now(), quiet, o.Traffic())
 		err := c.run(j, &throttle)
-		quiet = o.Traffic()
+		if quiet = o.Traffic(); err != nil {
+			j.fail(err)
+		}
 		switch {
 		case err == nil:
 			j.rest.Store(0)
@@ -185,13 +188,15 @@ func (c *compactor) runLane(ctx context.Context, major bool) {
 		case !errors.Is(err, errCancelled) && unlessClosed(err) != nil:
 			rest := min(max(2*time.Duration(j.rest.Load()), minRest), maxRest)
 			j.restFor(rest)
-			j.fail(err)
 			o.Logger.Error("a compaction failed", "error", err, slog.Duration("rest", rest))
 		}
 	}
 }
 
 func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
+	if j.kind == dueMajor && c.moment(j.hosted).Closed() {
+		return nil // the window has closed while it was queued
+	}
 	policy := j.policies[j.family]
 	task := region.Compaction{Family: j.family, Rows: j.rows, Resume: j.kind == dueMajor}
 	// A store with too many files is worse for requests than the compaction that mends it.
@@ -210,7 +215,7 @@ func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
 			return pick
 		}
 	}
-	if j.kind == purge && c.moment(j.hosted).Closed() {
+	if j.kind == purge && c.moment(j.hosted).Scheduled {
 		task.MaxOutput = policy.LargeSize
 	}
 	looked := time.Now()

@@ -95,14 +95,15 @@ type Server struct {
 	schedules schedules
 	system    []*region.Region
 
-	// owed are the major compactions that were asked of regions since suspended.
+	// owed are the compactions that were asked of regions since suspended.
 	owedMu sync.Mutex
-	owed   []owedMajor
+	owed   []owedJob
 }
 
-type owedMajor struct {
+type owedJob struct {
 	region schema.Region
 	family []byte
+	kind   kind
 	until  time.Time
 }
 
@@ -213,7 +214,7 @@ func (s *Server) Suspend(name string) error {
 	if err != nil {
 		return nil
 	}
-	asked := s.compactor.matching(func(j *job) bool { return j.hosted == h && j.kind == askedMajor })
+	asked := s.compactor.matching(func(j *job) bool { return j.hosted == h && j.kind.isAsked() })
 	if err := s.routes.suspend(h); err != nil {
 		return err
 	}
@@ -221,20 +222,20 @@ func (s *Server) Suspend(name string) error {
 	s.owedMu.Lock()
 	defer s.owedMu.Unlock()
 	for _, j := range asked {
-		s.owed = append(s.owed, owedMajor{*h.Info(), h.Table().Families[j.family].Name, time.Now().Add(maxHold)})
+		s.owed = append(s.owed, owedJob{*h.Info(), h.Table().Families[j.family].Name, j.kind, time.Now().Add(maxHold)})
 	}
 	return nil
 }
 
-// inherit queues the major compactions that were asked of the regions which h succeeds.
+// inherit queues the compactions that were asked of the regions which h succeeds.
 func (s *Server) inherit(h *hosted) {
 	s.owedMu.Lock()
 	defer s.owedMu.Unlock()
-	s.owed = slices.DeleteFunc(s.owed, func(o owedMajor) bool { return time.Now().After(o.until) })
+	s.owed = slices.DeleteFunc(s.owed, func(o owedJob) bool { return time.Now().After(o.until) })
 	for _, o := range s.owed {
 		family, info := h.Table().FamilyIndex(o.family), h.Info()
 		if family >= 0 && o.region.Table == info.Table && !cluster.RowsOf(o.region).Intersect(cluster.RowsOf(*info)).Empty() {
-			_ = s.compactor.add(&job{hosted: h, family: family, kind: askedMajor}) // as in queue
+			_ = s.compactor.add(&job{hosted: h, family: family, kind: o.kind}) // as in queue
 		}
 	}
 }

@@ -121,8 +121,7 @@ func (s *Server) review(h *hosted) {
 	for family, policy := range h.policies {
 		store := h.Store(family)
 		size.Total, size.LargestStore = size.Total+store.Size(), max(size.LargestStore, store.Size())
-		if pick, expired := policy.Minor(store, when), store.Expired(); (pick.From < pick.To || expired.From < expired.To) &&
-			h.mayCompact() && !s.moreIsComing(h, store, policy) {
+		if h.mayCompact() && s.needsMinor(h, store, policy, when) {
 			s.queue(&job{hosted: h, family: family, kind: minor})
 		}
 	}
@@ -134,6 +133,19 @@ func (s *Server) review(h *hosted) {
 	} else if unlessClosed(err) != nil {
 		s.options.Logger.Error("cannot find where to split", "region", h, "error", err)
 	}
+}
+
+func (s *Server) needsMinor(h *hosted, store compaction.Store, policy compaction.Policy, when compaction.Moment) bool {
+	if expired := store.Expired(); expired.From < expired.To {
+		return true
+	}
+	pick := policy.Minor(store, when)
+	if pick.From == pick.To || s.moreIsComing(h, store, policy) {
+		return false
+	}
+	// A large merge may not fit in a window. The major compaction can go on in the next.
+	large := compaction.Store{Files: store.Files[pick.From:pick.To]}.Size() > policy.LargeSize
+	return !large || len(store.Files) >= policy.BlockingFiles || !policy.MajorDue(store, when, h.seed)
 }
 
 // moreIsComing reports that a minor compaction had better wait, as its work would
@@ -154,9 +166,13 @@ func (s *Server) moreIsComing(h *hosted, store compaction.Store, policy compacti
 
 // queue adds a job that nobody asked for, unless its store has one under way.
 func (s *Server) queue(j *job) {
-	if len(s.compactor.matching(func(other *job) bool { return other.hosted == j.hosted && other.family == j.family })) == 0 {
+	if !s.hasJob(j.hosted, j.family) {
 		_ = s.compactor.add(j) // refused only while compactions are switched off
 	}
+}
+
+func (s *Server) hasJob(h *hosted, family int) bool {
+	return len(s.compactor.matching(func(j *job) bool { return j.hosted == h && j.family == family })) > 0
 }
 
 // startDueMajor queues the due major compaction that frees most, unless one other
@@ -173,7 +189,7 @@ func (s *Server) startDueMajor(finished *hosted) {
 		}
 		when := s.moment(h)
 		for family, policy := range h.policies {
-			if store := h.Store(family); store.Reclaimable() > most && policy.MajorDue(store, when, h.seed) {
+			if store := h.Store(family); store.Reclaimable() > most && policy.MajorDue(store, when, h.seed) && !s.hasJob(h, family) {
 				best, most = &job{hosted: h, family: family, kind: dueMajor}, store.Reclaimable()
 			}
 		}
@@ -193,11 +209,10 @@ func (s *Server) purge(h *hosted) {
 	if !ok {
 		return
 	}
-	if err := h.Flush(); err != nil {
-		return // the flusher reports it
-	}
+	hasMarkers := func(f compaction.File) bool { return f.Markers > 0 }
 	for family, f := range h.Table().Families {
-		if f.KeepDeleted != schema.KeepDeletedAlways && slices.ContainsFunc(h.Store(family).Files, func(f compaction.File) bool { return f.Markers > 0 }) {
+		// The flusher reports a flush that fails.
+		if f.KeepDeleted == schema.KeepDeletedNever && h.Flush() == nil && slices.ContainsFunc(h.Store(family).Files, hasMarkers) {
 			_ = s.compactor.add(&job{hosted: h, family: family, kind: purge, rows: rows}) // as in queue
 		}
 	}

@@ -216,3 +216,24 @@ func TestCompactionKeepsCachedRowsCached(t *testing.T) {
 	require.InDelta(t, g.region(0).EvictBlocks(), kept, 3)
 	require.Greater(t, kept, 50)
 }
+
+func TestMajorCompactionOfAMergedRegionStartsAtItsFirstRow(t *testing.T) {
+	g := newRig(t, nil, map[string]string{"COMPACTION_ENABLED": "false"}, nil)
+	require.NoError(t, g.client.Split(t.Context(), tableName, key(100)))
+	g.put(0, 200)
+	g.flush()
+	require.NoError(t, g.region(1).CompactMajor(0))
+	g.remove(50, 150)
+	require.NoError(t, g.Master.MergeRegions([]string{g.regions()[0].Encoded(), g.regions()[1].Encoded()}, false))
+	require.NoError(t, g.region(0).Compact(region.Compaction{Resume: true}))
+	require.Equal(t, 100, g.count(raw))
+}
+
+func TestCancelHoldsBackWhatIsDue(t *testing.T) {
+	g := newRig(t, nil, nil, nil)
+	compacted := g.withTombstones()
+	_, err := g.client.CancelCompactions(t.Context(), tableName)
+	require.NoError(t, err)
+	g.ahead.Store(int64(11 * 24 * time.Hour))
+	g.never("after a cancel", compacted)
+}

@@ -127,11 +127,14 @@ func (r *Region) Compact(c Compaction) error {
 	})
 }
 
-// pausedAt returns how far a major compaction that has not ended has come. Its
-// files so far are those that it wrote since the last one ended.
+// pausedAt returns how far a major compaction that has not ended has come. Its files
+// so far were written since the last one ended, and follow what is left of its inputs.
+// A merged region's files can pass the first test alone.
 func (s store) pausedAt() (row []byte) {
-	for _, f := range s.files {
-		if info, end := f.reader.Info(), f.Rows[len(f.Rows)-1].End; info.Major && info.Created > s.majorCompactedAt && bytes.Compare(end, row) > 0 {
+	for i, f := range s.files {
+		info, end := f.reader.Info(), f.Rows[len(f.Rows)-1].End
+		leftOver := func(input *file) bool { return input.clipped && bytes.Compare(input.Rows[0].Start, end) >= 0 }
+		if info.Major && info.Created > s.majorCompactedAt && bytes.Compare(end, row) > 0 && slices.ContainsFunc(s.files[:i], leftOver) {
 			row = end
 		}
 	}
@@ -146,10 +149,13 @@ func (r *Region) merge(c Compaction, inputs []*file, dropMarkers, major bool) (o
 			if c.Pace != nil {
 				err = c.Pace(bytes)
 			}
-			if r.stopping.Load() {
-				return r.notServing()
+			switch {
+			case !r.stopping.Load():
+				return err
+			case c.Resume:
+				return cmp.Or(err, scan.ErrPause) // or frequent range drops would never let it end
 			}
-			return err
+			return r.notServing()
 		},
 	}
 	var sources scan.Store
