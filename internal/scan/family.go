@@ -23,7 +23,9 @@ type family struct {
 	// draining says that only family markers count in what is left of the empty
 	// qualifier. They lie among its versions, so no seek may pass over them.
 	draining bool
-	target   []byte
+	// drainTo, unless empty, is a hint in a later column, to seek once those are passed.
+	drainTo []byte
+	target  []byte
 }
 
 func (f *family) open(s Store) {
@@ -33,7 +35,7 @@ func (f *family) open(s Store) {
 
 func (f *family) beginRow() {
 	f.startRow()
-	f.draining = false
+	f.draining, f.drainTo = false, f.drainTo[:0]
 }
 
 // judgeTop returns the first of the row's cells that are left, with the rules' verdict.
@@ -41,7 +43,8 @@ func (f *family) judgeTop() (cell.Cell, uint64, filter.Verdict) {
 	top := f.active[0]
 	c, seq := top.cell, top.run.Seq(top.i)
 	if f.draining {
-		if f.draining = len(c.Qualifier()) == 0; f.draining && !c.Type().MasksFamily() {
+		f.draining = len(c.Qualifier()) == 0 || len(f.drainTo) > 0 && cell.CompareInFamily(c, f.drainTo) < 0
+		if f.draining && !c.Type().MasksFamily() {
 			return c, seq, filter.Skip
 		}
 	}
@@ -57,7 +60,11 @@ func (f *family) mayPassMarkers() bool {
 func (f *family) follow(verdict filter.Verdict) {
 	switch verdict {
 	case filter.Include, filter.Skip:
-		f.next()
+		if f.draining && len(f.active[0].cell.Qualifier()) > 0 {
+			f.seek(f.drainTo)
+		} else {
+			f.next()
+		}
 	case filter.IncludeAndNextRow, filter.NextRow:
 		f.leave()
 	default:
@@ -103,7 +110,9 @@ func (f *family) followHint(top, hint cell.Cell) {
 	case families > 0:
 		f.leave()
 	case f.mayPassMarkers():
-		f.draining = len(hint.Qualifier()) > 0
+		if f.draining = len(hint.Qualifier()) > 0; f.draining {
+			f.drainTo = append(f.drainTo[:0], hint...)
+		}
 		f.next()
 	default:
 		f.seek(hint)

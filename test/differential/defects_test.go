@@ -125,6 +125,19 @@ var readDefects = map[string]func(r *read) bool{
 		return r.has("Prefix") && r.GetReversed() && r.program.Letters != "abc"
 	},
 	"MultiRowRangeFilter fails under SkipFilter": func(r *read) bool { return r.under("Skip", "MultiRowRange") },
+	"of ranges with one start, the first decides whether that row is in": func(r *read) bool {
+		return contains(r.Filter, func(m proto.Message) bool {
+			f, _ := m.(*pb.MultiRowRangeFilter)
+			inclusive := map[string]bool{}
+			for _, rows := range f.GetRowRangeList() {
+				if other, seen := inclusive[string(rows.StartRow)]; seen && other != rows.GetStartRowInclusive() {
+					return true
+				}
+				inclusive[string(rows.StartRow)] = rows.GetStartRowInclusive()
+			}
+			return false
+		})
+	},
 	"families on demand escape the filter's row step": func(r *read) bool {
 		return r.defers() && (r.GetReversed() || r.has("SingleColumnValueExclude", "FilterList", "Skip", "WhileMatch"))
 	},
