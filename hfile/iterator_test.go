@@ -122,7 +122,7 @@ func TestReadsDoNotAllocate(t *testing.T) {
 	var it Iterator
 	for _, cache := range []bool{false, true} {
 		// AllocsPerRun begins with a run that it does not count, which fills buffers and cache.
-		require.Zero(t, testing.AllocsPerRun(1, func() {
+		require.Zero(t, testing.AllocsPerRun(averagedRuns, func() {
 			for _, key := range keys {
 				it.Reset(r, ReadOptions{Cache: cache, Row: key.Row()})
 				if run, i, err := it.Seek(key); err != nil || !bytes.Equal(run.Cell(i).Row(), key.Row()) {

@@ -148,7 +148,7 @@ func TestWriterReportsEveryFailedWrite(t *testing.T) {
 
 func TestWritingAllocatesOnlyByTheBlock(t *testing.T) {
 	m := table(2000)
-	allocations := testing.AllocsPerRun(1, func() {
+	allocations := testing.AllocsPerRun(averagedRuns, func() {
 		w := NewWriter(io.Discard, WriterOptions{Bloom: true})
 		for _, s := range m {
 			if err := w.Append(s.cell, 0); err != nil {
