@@ -66,7 +66,7 @@ func observe(w *world) model {
 			}
 		}
 	}
-	require.Len(w.t, w.server.Load().Regions, open)
+	require.Len(w.t, w.server.load().Regions, open)
 	require.NoError(w.t, w.Tidy())
 	slices.Sort(listed)
 	listed = slices.Compact(listed)

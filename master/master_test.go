@@ -212,7 +212,7 @@ func TestNonces(t *testing.T) {
 	w.server.refuse.Store("")
 	id, err := create(5)
 	require.NoError(t, err)
-	require.Len(t, w.server.Load().Regions, 1)
+	require.Len(t, w.server.load().Regions, 1)
 	w.kill()
 
 	w = start(t, w.options.FS)

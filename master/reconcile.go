@@ -150,7 +150,7 @@ func assignment(state *catalog.State, r *catalog.Region) cluster.Assignment {
 }
 
 func closeRegions(s cluster.Server, regions []*catalog.Region) (closed []*catalog.Region, err error) {
-	return eachRegion("closing", regions, func(r *catalog.Region) error { return s.Close(r.Encoded()) })
+	return eachRegion("closing", regions, func(r *catalog.Region) error { return s.Close(r.Encoded(), r.Epoch) })
 }
 
 // eachRegion makes a call for every region, even if some fail. It returns those for

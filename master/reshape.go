@@ -132,7 +132,7 @@ func (m *Master) suspend(regions []*catalog.Region) error {
 		}
 	}
 	_, err := eachRegion("suspending", regions, func(r *catalog.Region) error {
-		err := m.server.Suspend(r.Encoded())
+		err := m.server.Suspend(r.Encoded(), r.Epoch)
 		if err == nil {
 			m.suspended.Store(r, nil)
 		}

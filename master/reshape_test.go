@@ -128,7 +128,7 @@ func TestSwitchesAndProposals(t *testing.T) {
 
 	w.ProposeSplit("gone", []byte("a"))
 	w.ProposeSplit(w.names(table)[0], []byte("a"))
-	require.Eventually(t, func() bool { return len(w.server.Load().Regions) == 3 }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return len(w.server.load().Regions) == 3 }, time.Minute, time.Millisecond)
 }
 
 func TestWindows(t *testing.T) {
@@ -194,7 +194,7 @@ func TestDropFreesWholeFilesUnasked(t *testing.T) {
 	require.Equal(t, []int64{0, 0, 100, 100}, drop(nil, false))
 	require.NoError(t, w.janitor.followOrders())
 	require.Empty(t, w.files(cluster.DataDir))
-	require.Empty(t, w.server.Load().Regions)
+	require.Empty(t, w.server.load().Regions)
 }
 
 // The test server panics if a suspended region is opened under its old epoch.
@@ -210,7 +210,7 @@ func TestRowsComeBackAfterAFailure(t *testing.T) {
 	w.fill(table)
 	requireServed := func() {
 		t.Helper()
-		require.Len(t, w.server.Load().Regions, len(w.Regions(table)))
+		require.Len(t, w.server.load().Regions, len(w.Regions(table)))
 		require.Len(t, observe(w)[table].f, rows)
 	}
 	for _, method := range []string{"Flush", "Suspend"} {

@@ -86,8 +86,8 @@ func (s *server) Open(a cluster.Assignment) error {
 	})
 }
 
-func (s *server) Close(name string) error   { return s.close("Close", name) }
-func (s *server) Suspend(name string) error { return s.close("Suspend", name) }
+func (s *server) Close(name string, _ uint64) error   { return s.close("Close", name) }
+func (s *server) Suspend(name string, _ uint64) error { return s.close("Suspend", name) }
 
 func (s *server) SplitPoint(_ string, wanted []byte) ([]byte, error) { return wanted, nil }
 
@@ -134,7 +134,11 @@ func (s *server) Recover(dead cluster.ServerName, work []cluster.Recovery) error
 	})
 }
 
-func (s *server) Load() (load cluster.ServerLoad) {
+func (s *server) Prepare(cluster.Assignment) error               { return nil }
+func (s *server) Moved(string, cluster.ServerName, uint64) error { return nil }
+func (s *server) Load() (cluster.ServerLoad, error)              { return s.load(), nil }
+
+func (s *server) load() (load cluster.ServerLoad) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.regions {

@@ -30,7 +30,7 @@ func (m *Master) survey() survey {
 	defer m.membership.RUnlock()
 	s := survey{m.catalog.State(), map[cluster.ServerName]cluster.ServerLoad{}, map[string]bool{}}
 	if m.server != nil {
-		load := m.server.Load()
+		load, _ := m.server.Load()
 		s.loads[m.server.Name()] = load
 		for _, r := range load.Regions {
 			s.served[r.Region.Encoded()] = true

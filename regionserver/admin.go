@@ -48,7 +48,7 @@ func (s *Server) getRegionInfo(_ *rpc.Call, request *pb.GetRegionInfoRequest) (*
 
 func (s *Server) getOnlineRegion(*rpc.Call, *pb.GetOnlineRegionRequest) (*pb.GetOnlineRegionResponse, error) {
 	var response pb.GetOnlineRegionResponse
-	for _, load := range s.Load().Regions {
+	for _, load := range s.load().Regions {
 		response.RegionInfo = append(response.RegionInfo, pb.FromRegion(load.Region))
 	}
 	return &response, nil
@@ -56,7 +56,7 @@ func (s *Server) getOnlineRegion(*rpc.Call, *pb.GetOnlineRegionRequest) (*pb.Get
 
 func (s *Server) getRegionLoad(_ *rpc.Call, request *pb.GetRegionLoadRequest) (*pb.GetRegionLoadResponse, error) {
 	var response pb.GetRegionLoadResponse
-	for _, load := range s.Load().Regions {
+	for _, load := range s.load().Regions {
 		if request.TableName == nil || request.TableName.Schema() == load.Region.Table {
 			response.RegionLoads = append(response.RegionLoads, pb.FromRegionLoad(load))
 		}

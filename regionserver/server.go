@@ -194,7 +194,7 @@ func (s *Server) Open(a cluster.Assignment) error {
 }
 
 // Close implements cluster.Server.
-func (s *Server) Close(name string) error {
+func (s *Server) Close(name string, _ uint64) error {
 	h, err := s.findHosted(name)
 	if err != nil {
 		return nil
@@ -209,7 +209,7 @@ func (s *Server) Close(name string) error {
 }
 
 // Suspend implements cluster.Server.
-func (s *Server) Suspend(name string) error {
+func (s *Server) Suspend(name string, _ uint64) error {
 	h, err := s.findHosted(name)
 	if err != nil {
 		return nil
@@ -259,7 +259,15 @@ func (s *Server) flush(h *hosted) error {
 }
 
 // Load implements cluster.Server.
-func (s *Server) Load() cluster.ServerLoad {
+func (s *Server) Load() (cluster.ServerLoad, error) { return s.load(), nil }
+
+// Prepare implements cluster.Server.
+func (s *Server) Prepare(cluster.Assignment) error { return errors.ErrUnsupported }
+
+// Moved implements cluster.Server.
+func (s *Server) Moved(string, cluster.ServerName, uint64) error { return errors.ErrUnsupported }
+
+func (s *Server) load() cluster.ServerLoad {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
 	load := cluster.ServerLoad{UsedMemory: int64(heap[0].Value.Uint64()), MaxMemory: s.options.MemstoreLimit + s.options.CacheSize}

@@ -13,12 +13,13 @@ import (
 // subpackages are in its layer.
 var layers = [][]string{
 	{"cmd/minke", "minketest", "client"},
-	{"internal/standalone", "internal/check"},
+	{"internal/standalone", "internal/node", "internal/check"},
 	{"master", "internal/catalog", "internal/meta", "regionserver", "internal/clientservice"},
-	{"internal/rpc", "internal/rpcclient", "internal/coord", "internal/cellblock", "internal/filterpb", "internal/filterlang"},
+	{"internal/rpc", "internal/rpcclient", "internal/coord", "internal/cellblock", "internal/filterpb", "internal/filterlang",
+		"internal/remote", "internal/ensemble"},
 	{"internal/region", "internal/scan", "internal/filter", "compaction", "split"},
-	{"memstore", "hfile", "wal", "internal/storage"},
-	{"internal/pb", "internal/wire", "internal/compress", "internal/config", "internal/memory"},
+	{"memstore", "hfile", "wal", "internal/storage", "internal/hdfs"},
+	{"internal/pb", "internal/wire", "internal/compress", "internal/config", "internal/memory", "internal/record"},
 	{"internal/cell", "internal/schema", "internal/cluster", "internal/exception"},
 }
 

@@ -21,6 +21,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/minkedb/minke/internal/record"
 	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/wal"
 )
@@ -28,6 +29,10 @@ import (
 const defaultLogSize = 1 << 20
 
 var (
+	// ErrNewer refuses a catalog that this binary would misread.
+	ErrNewer = record.ErrNewer
+	// ErrDamaged refuses a catalog that cannot be read in full.
+	ErrDamaged = record.ErrDamaged
 	// ErrMissing says that a folder holds no catalog and no edits of a lost one.
 	ErrMissing = errors.New("there is no catalog")
 	// ErrClosed refuses an edit after Close.
@@ -143,13 +148,13 @@ func (c *Catalog) Update(edit func(*Edit) error) error {
 	e := Edit{State: c.head.clone()}
 	refusal := edit(&e)
 	if refusal == nil && len(e.changes) > 0 {
-		record := encode(nil, &e.changes, editFields)
-		seq, err := c.log.Append(wal.Fsync, record)
+		data := record.Encode(nil, &e.changes, editFields)
+		seq, err := c.log.Append(wal.Fsync, data)
 		if err != nil {
 			return c.fail(c.log, err)
 		}
 		c.head, c.headSeq, c.position.seq = e.State, seq, seq
-		c.logged += int64(len(record))
+		c.logged += int64(len(data))
 	}
 	if err := c.awaitHead(); err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/record"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/wal"
@@ -73,7 +74,7 @@ func advance(t testing.TB, c *Catalog) error {
 func dump(s *State) string {
 	var text strings.Builder
 	for ch := range s.contents {
-		fmt.Fprintf(&text, "%q\n", encode(nil, &ch, (*change).fields))
+		fmt.Fprintf(&text, "%q\n", record.Encode(nil, &ch, (*change).fields))
 	}
 	s.listings.Ascend(func(l listing) bool {
 		fmt.Fprintln(&text, l)
@@ -112,7 +113,7 @@ func TestEveryFieldSurvives(t *testing.T) {
 	o := options(vfs.NewMem(), 0)
 	c := create(t, o)
 	require.NoError(t, c.Update(func(e *Edit) error {
-		e.PutCluster(Cluster{"id", 1, 2, 3, 4, true, true, true, []string{"w", ""}})
+		e.PutCluster(Cluster{"id", 1, 2, 3, 4, true, true, true, []string{"w", ""}, nil})
 		e.PutNamespace(Namespace{"n", map[string]string{"k": "v", "": ""}, 5})
 		e.PutTable(table)
 		e.PutRegion(region)
@@ -330,15 +331,19 @@ func TestWhatIsNewerIsRefused(t *testing.T) {
 	require.ErrorIs(t, err, ErrNewer)
 	require.ErrorContains(t, err, "version is 2")
 
-	nest := func(fields func(*codec)) func(*struct{}, *codec) { return func(_ *struct{}, c *codec) { fields(c) } }
-	for name, future := range map[string]func(*codec){
-		"a kind of record": func(c *codec) { message(c, 20, &struct{}{}, nest(func(*codec) {})) },
-		"a field":          func(c *codec) { message(c, 5, &struct{}{}, nest(func(c *codec) { text(c, 20, new("bound")) })) },
-		"a state":          func(c *codec) { message(c, 5, &Region{State: 9}, (*Region).fields) },
+	nest := func(fields func(*record.Codec)) func(*struct{}, *record.Codec) {
+		return func(_ *struct{}, c *record.Codec) { fields(c) }
+	}
+	for name, future := range map[string]func(*record.Codec){
+		"a kind of record": func(c *record.Codec) { record.Message(c, 20, &struct{}{}, nest(func(*record.Codec) {})) },
+		"a field": func(c *record.Codec) {
+			record.Message(c, 5, &struct{}{}, nest(func(c *record.Codec) { record.Text(c, 20, new("bound")) }))
+		},
+		"a state": func(c *record.Codec) { record.Message(c, 5, &Region{State: 9}, (*Region).fields) },
 	} {
 		o := options(vfs.NewMem(), 0)
 		c := create(t, o)
-		_, err := c.log.Append(wal.Fsync, encode(nil, &struct{}{}, nest(func(c *codec) { message(c, 1, &struct{}{}, nest(future)) })))
+		_, err := c.log.Append(wal.Fsync, record.Encode(nil, &struct{}{}, nest(func(c *record.Codec) { record.Message(c, 1, &struct{}{}, nest(future)) })))
 		require.NoError(t, err)
 		require.NoError(t, c.Close())
 		_, err = Load(o)

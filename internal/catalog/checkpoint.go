@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/minkedb/minke/internal/record"
 	"github.com/minkedb/minke/internal/storage"
 )
 
@@ -30,7 +31,7 @@ func (f folder) writeCheckpoint(state *State, at position) (int64, error) {
 	})
 	var size int64
 	var count uint64
-	var key, record []byte
+	var key, data []byte
 	add := func(value []byte) {
 		if err == nil {
 			key = be.AppendUint64(key[:0], count)
@@ -39,8 +40,8 @@ func (f folder) writeCheckpoint(state *State, at position) (int64, error) {
 	}
 	add(at.encode())
 	for ch := range state.contents {
-		record = encode(record[:0], &[]change{ch}, editFields)
-		add(record)
+		data = record.Encode(data[:0], &[]change{ch}, editFields)
+		add(data)
 	}
 	add(nil)
 	if err = errors.Join(err, w.Close()); err == nil {

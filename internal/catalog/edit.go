@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/minkedb/minke/internal/record"
 	"github.com/minkedb/minke/internal/schema"
 )
 
@@ -28,16 +29,16 @@ type change struct {
 	procedure *Procedure
 }
 
-func (ch *change) fields(c *codec) {
-	flag(c, 1, &ch.remove)
-	optional(c, 2, &ch.cluster, (*Cluster).fields)
-	optional(c, 3, &ch.namespace, (*Namespace).fields)
-	optional(c, 4, &ch.table, (*Table).fields)
-	optional(c, 5, &ch.region, (*Region).fields)
-	optional(c, 6, &ch.procedure, (*Procedure).fields)
+func (ch *change) fields(c *record.Codec) {
+	record.Flag(c, 1, &ch.remove)
+	record.Optional(c, 2, &ch.cluster, (*Cluster).fields)
+	record.Optional(c, 3, &ch.namespace, (*Namespace).fields)
+	record.Optional(c, 4, &ch.table, (*Table).fields)
+	record.Optional(c, 5, &ch.region, (*Region).fields)
+	record.Optional(c, 6, &ch.procedure, (*Procedure).fields)
 }
 
-func editFields(changes *[]change, c *codec) { list(c, 1, changes, (*change).fields) }
+func editFields(changes *[]change, c *record.Codec) { record.List(c, 1, changes, (*change).fields) }
 
 func (e *Edit) add(ch change) {
 	e.apply(ch)

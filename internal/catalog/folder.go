@@ -14,6 +14,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/minkedb/minke/internal/record"
 	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/wal"
 )
@@ -178,12 +179,12 @@ func (f folder) replay(state *State, from, current position) (position, error) {
 		return fmt.Errorf("%w: its log lacks record %d; restore the folder from a backup", ErrDamaged, last+1)
 	}
 	for generation := from.generation; generation <= current.generation; generation++ {
-		err := wal.Replay(f.fs, f.logPath(generation), func(seq uint64, record []byte) error {
+		err := wal.Replay(f.fs, f.logPath(generation), func(seq uint64, data []byte) error {
 			if seq != last+1 {
 				return lost()
 			}
 			last = seq
-			return state.applyRecord(record)
+			return state.applyRecord(data)
 		})
 		if err != nil {
 			return position{}, err
@@ -195,9 +196,9 @@ func (f folder) replay(state *State, from, current position) (position, error) {
 	return position{current.generation, last}, nil
 }
 
-func (s *State) applyRecord(record []byte) error {
+func (s *State) applyRecord(data []byte) error {
 	var changes []change
-	if err := decode(record, &changes, editFields); err != nil {
+	if err := record.Decode(data, &changes, editFields); err != nil {
 		return err
 	}
 	for _, ch := range changes {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/record"
 	"github.com/minkedb/minke/internal/schema"
 )
 
@@ -21,18 +22,21 @@ type Cluster struct {
 	BalancerOff, SplitsOff, MergesOff bool
 	// Windows are when large compactions may run, for tables that have none of their own.
 	Windows []string
+	// Drained servers are given no regions.
+	Drained []cluster.ServerName
 }
 
-func (r *Cluster) fields(c *codec) {
-	text(c, 1, &r.ID)
-	number(c, 2, &r.CreatedAt)
-	number(c, 3, &r.LastEpoch)
-	number(c, 4, &r.LastRegionID)
-	number(c, 5, &r.LastProcedure)
-	flag(c, 6, &r.BalancerOff)
-	flag(c, 7, &r.SplitsOff)
-	flag(c, 8, &r.MergesOff)
-	list(c, 9, &r.Windows, windowFields)
+func (r *Cluster) fields(c *record.Codec) {
+	record.Text(c, 1, &r.ID)
+	record.Number(c, 2, &r.CreatedAt)
+	record.Number(c, 3, &r.LastEpoch)
+	record.Number(c, 4, &r.LastRegionID)
+	record.Number(c, 5, &r.LastProcedure)
+	record.Flag(c, 6, &r.BalancerOff)
+	record.Flag(c, 7, &r.SplitsOff)
+	record.Flag(c, 8, &r.MergesOff)
+	record.List(c, 9, &r.Windows, record.String)
+	record.List(c, 10, &r.Drained, record.ServerName)
 }
 
 // A Namespace groups tables.
@@ -42,10 +46,10 @@ type Namespace struct {
 	ChangedAt     int64
 }
 
-func (r *Namespace) fields(c *codec) {
-	text(c, 1, &r.Name)
-	dictionary(c, 2, &r.Configuration, textValue)
-	number(c, 3, &r.ChangedAt)
+func (r *Namespace) fields(c *record.Codec) {
+	record.Text(c, 1, &r.Name)
+	record.Dictionary(c, 2, &r.Configuration, record.TextValue)
+	record.Number(c, 3, &r.ChangedAt)
 }
 
 // A TableState says whether a table is to be served. The numbers are those on the wire.
@@ -74,13 +78,13 @@ type Table struct {
 	key string // its name as text
 }
 
-func (r *Table) fields(c *codec) {
-	optional(c, 1, &r.Schema, schemaFields)
-	optional(c, 2, &r.Altered, schemaFields)
-	number(c, 3, &r.State)
-	number(c, 4, &r.ChangedAt)
-	list(c, 5, &r.Windows, windowFields)
-	c.require(r.Schema != nil && r.State <= Disabling)
+func (r *Table) fields(c *record.Codec) {
+	record.Optional(c, 1, &r.Schema, record.Table)
+	record.Optional(c, 2, &r.Altered, record.Table)
+	record.Number(c, 3, &r.State)
+	record.Number(c, 4, &r.ChangedAt)
+	record.List(c, 5, &r.Windows, record.String)
+	c.Require(r.Schema != nil && r.State <= Disabling)
 }
 
 // A RegionState says who answers for a region's unflushed writes.
@@ -111,25 +115,25 @@ type Region struct {
 	Stores    map[string]cluster.Store
 	Clock     int64
 	Nonces    []cluster.NonceFile
+	// Unassigned keeps it Closed although its table is enabled.
+	Unassigned bool
 
 	table, encoded string
 }
 
-func (r *Region) fields(c *codec) {
-	message(c, 1, &r.Info.Table, tableNameFields)
-	text(c, 2, &r.Info.Start)
-	text(c, 3, &r.Info.End)
-	number(c, 4, &r.Info.ID)
-	number(c, 5, &r.State)
-	message(c, 6, &r.Server, serverFields)
-	number(c, 7, &r.Epoch)
-	number(c, 8, &r.Edits)
-	number(c, 9, &r.LoggedEpoch)
-	number(c, 10, &r.ChangedAt)
-	dictionary(c, 11, &r.Stores, storeFields)
-	number(c, 12, &r.Clock)
-	list(c, 13, &r.Nonces, nonceFileFields)
-	c.require(r.State <= Recovering)
+func (r *Region) fields(c *record.Codec) {
+	record.Region(&r.Info, c)
+	record.Number(c, 5, &r.State)
+	record.Message(c, 6, &r.Server, record.ServerName)
+	record.Number(c, 7, &r.Epoch)
+	record.Number(c, 8, &r.Edits)
+	record.Number(c, 9, &r.LoggedEpoch)
+	record.Number(c, 10, &r.ChangedAt)
+	record.Dictionary(c, 11, &r.Stores, record.Store)
+	record.Number(c, 12, &r.Clock)
+	record.List(c, 13, &r.Nonces, record.NonceFile)
+	record.Flag(c, 14, &r.Unassigned)
+	c.Require(r.State <= Recovering)
 }
 
 // Encoded returns the short name of a region that came from a State.
@@ -162,70 +166,9 @@ type Procedure struct {
 	SubmittedAt int64
 }
 
-func (r *Procedure) fields(c *codec) {
-	number(c, 1, &r.ID)
-	number(c, 2, &r.Nonce.Group)
-	number(c, 3, &r.Nonce.Value)
-	number(c, 4, &r.SubmittedAt)
-}
-
-func tableNameFields(n *schema.TableName, c *codec) {
-	text(c, 1, &n.Namespace)
-	text(c, 2, &n.Qualifier)
-}
-
-func serverFields(n *cluster.ServerName, c *codec) {
-	text(c, 1, &n.Host)
-	number(c, 2, &n.Port)
-	number(c, 3, &n.StartCode)
-}
-
-// Only descriptors are stored: the typed settings are derived again when read.
-func schemaFields(t *schema.Table, c *codec) {
-	message(c, 1, &t.Name, tableNameFields)
-	descriptorFields(&t.Descriptor, c)
-	list(c, 4, &t.Families, familyFields)
-	derive(c, t, func() (*schema.Table, error) { return schema.NewTable(t.Name, t.Descriptor, t.Families) })
-}
-
-func familyFields(p **schema.Family, c *codec) {
-	if c.reading {
-		*p = new(schema.Family)
-	}
-	f := *p
-	text(c, 1, &f.Name)
-	descriptorFields(&f.Descriptor, c)
-	derive(c, f, func() (*schema.Family, error) { return schema.NewFamily(f.Name, f.Descriptor) })
-}
-
-func descriptorFields(d *schema.Descriptor, c *codec) {
-	dictionary(c, 2, &d.Attributes, textValue)
-	dictionary(c, 3, &d.Configuration, textValue)
-}
-
-func textValue(s *string, c *codec) { text(c, 2, s) }
-
-func storeFields(s *cluster.Store, c *codec) {
-	number(c, 2, &s.FlushedSeq)
-	list(c, 3, &s.Slices, sliceFields)
-	number(c, 4, &s.MajorCompactedAt)
-}
-
-func sliceFields(s *cluster.Slice, c *codec) {
-	text(c, 1, &s.File)
-	number(c, 2, &s.Size)
-	number(c, 3, &s.MaxSeq)
-	list(c, 4, &s.Rows, rowRangeFields)
-}
-
-func rowRangeFields(r *cluster.RowRange, c *codec) {
-	text(c, 1, &r.Start)
-	text(c, 2, &r.End)
-}
-
-func windowFields(s *string, c *codec) { text(c, 1, s) }
-
-func nonceFileFields(n *cluster.NonceFile, c *codec) {
-	text(c, 1, &n.File)
-	number(c, 2, &n.Expires)
+func (r *Procedure) fields(c *record.Codec) {
+	record.Number(c, 1, &r.ID)
+	record.Number(c, 2, &r.Nonce.Group)
+	record.Number(c, 3, &r.Nonce.Value)
+	record.Number(c, 4, &r.SubmittedAt)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/schema"
 )
 
@@ -152,4 +153,26 @@ func upward[T any](tree *btree.BTreeG[T], from T) iter.Seq[T] {
 
 func downward[T any](tree *btree.BTreeG[T], from T) iter.Seq[T] {
 	return func(yield func(T) bool) { tree.DescendLessOrEqual(from, yield) }
+}
+
+// Holdings returns, for each server that has any, the number of its regions that are not Closed.
+func (s *State) Holdings() map[cluster.ServerName]int {
+	counts := map[cluster.ServerName]int{}
+	for r := range s.Regions("", nil) {
+		if r.State != Closed {
+			counts[r.Server]++
+		}
+	}
+	return counts
+}
+
+// RegionsOn returns a server's regions that are not Closed, which are those that may
+// have writes in its log.
+func (s *State) RegionsOn(server cluster.ServerName) (regions []*Region) {
+	for r := range s.Regions("", nil) {
+		if r.State != Closed && r.Server == server {
+			regions = append(regions, r)
+		}
+	}
+	return regions
 }

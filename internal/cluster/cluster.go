@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/schema"
@@ -28,6 +29,21 @@ type ServerName struct {
 }
 
 func (n ServerName) String() string { return fmt.Sprintf("%s,%d,%d", n.Host, n.Port, n.StartCode) }
+
+// ParseServerName reads what String wrote.
+func ParseServerName(text string) (name ServerName, err error) {
+	parts := strings.Split(text, ",")
+	if len(parts) == 3 {
+		name.Host = parts[0]
+		if name.Port, err = strconv.Atoi(parts[1]); err == nil {
+			name.StartCode, err = strconv.ParseInt(parts[2], 10, 64)
+		}
+	}
+	if name.Host == "" || err != nil {
+		return ServerName{}, fmt.Errorf("%.200q is not a server's name, which is host,port,startcode", text)
+	}
+	return name, nil
+}
 
 // Address returns host:port.
 func (n ServerName) Address() string { return net.JoinHostPort(n.Host, strconv.Itoa(n.Port)) }
@@ -74,6 +90,8 @@ type Assignment struct {
 	// Clock is the highest server timestamp given out for flushed writes.
 	Clock  int64
 	Nonces []NonceFile
+	// MovedFrom, unless zero, has just handed the region over, and may have open scanners on it.
+	MovedFrom ServerName
 }
 
 // An Edit is the atomic result of a flush or compaction.
@@ -123,6 +141,17 @@ type Catalog interface {
 	ProposeSplit(region string, row []byte)
 }
 
+// A Master is the active master as a region server in another process sees it.
+type Master interface {
+	Catalog
+	// AllWindows returns the windows of the tables that have their own, and under the
+	// zero name those of the cluster.
+	AllWindows() map[schema.TableName][]string
+	// Retire moves a server's regions to others, or closes them if there are none, and
+	// gives it no more. It returns once the server's log holds nothing that is needed.
+	Retire(ServerName) error
+}
+
 // A Recovery asks for a dead server's log to be turned into files.
 type Recovery struct {
 	// Assignment carries the recovery's own epoch.
@@ -131,18 +160,32 @@ type Recovery struct {
 	LoggedEpoch uint64
 }
 
+// ErrEnded refuses to open a region under an epoch that the server has closed or
+// suspended. All the writes of that epoch are in committed files.
+var ErrEnded = errors.New("the server has ended that epoch of the region")
+
 // A Server is a region server as the master sees it. Its methods may call Commit
 // and Release, so the master holds no lock that those need.
+//
+// A call that has failed may still take effect, even after later ones. So the calls
+// that change what is served name an epoch, and leave alone a region that is served
+// under a higher one.
 type Server interface {
 	Name() ServerName
-	// Open starts serving a region.
+	// Prepare readies the files of a region that is about to be opened here, so that
+	// Open is quick. The assignment's epoch is that of its present owner.
+	Prepare(Assignment) error
+	// Open starts serving a region, or fails with ErrEnded.
 	Open(Assignment) error
-	// Close flushes a region, commits that, and stops serving it. After an error
-	// the region is still served. It succeeds for a region that is not served.
-	Close(region string) error
-	// Suspend is Close for a region whose rows are about to be served again on this
-	// server: calls for those rows wait instead of failing, and open scanners go on.
-	Suspend(region string) error
+	// Close flushes a region, commits that, and ends its epoch on this server, also if it
+	// was never opened. After an error the region may still be served.
+	Close(region string, epoch uint64) error
+	// Suspend is Close for a region whose rows are about to be served again: calls for
+	// those rows wait instead of failing, and open scanners go on.
+	Suspend(region string, epoch uint64) error
+	// Moved says that a suspended region is now served by another server under an
+	// epoch. The calls that wait for it are sent there.
+	Moved(region string, to ServerName, epoch uint64) error
 	// SplitPoint returns the row at which the table's split policy would cut the region:
 	// at the wanted row, or with nil at its midpoint; nil if there is none.
 	SplitPoint(region string, wanted []byte) ([]byte, error)
@@ -150,11 +193,12 @@ type Server interface {
 	SizeBetween(region string, rows RowRange) (int64, error)
 	// Flush returns once the region's writes so far are in committed files.
 	Flush(region string) error
-	// Recover writes and commits what the fenced log of a dead server holds for the
-	// regions beyond their flushed sequence numbers.
+	// Recover fences the log of a dead server, and writes and commits what it holds for
+	// the regions beyond their flushed sequence numbers. Several servers may do so at
+	// once, each for other regions.
 	Recover(dead ServerName, regions []Recovery) error
 	// Load returns current figures.
-	Load() ServerLoad
+	Load() (ServerLoad, error)
 }
 
 // A ServerLoad is a server's figures.
@@ -166,6 +210,7 @@ type ServerLoad struct {
 // A RegionLoad is a region's figures. Sizes are bytes.
 type RegionLoad struct {
 	Region                  schema.Region
+	Epoch                   uint64
 	Stores, Files           int
 	FileSize, MemstoreSize  int64
 	Reads, FilteredReads    uint64

@@ -204,7 +204,7 @@ func (r *Region) grow(bytes int64) {
 // Load returns the region's figures.
 func (r *Region) Load() cluster.RegionLoad {
 	load := cluster.RegionLoad{
-		Region: r.info, MemstoreSize: r.MemstoreSize(),
+		Region: r.info, Epoch: r.epoch, MemstoreSize: r.MemstoreSize(),
 		Reads: r.reads.Load(), FilteredReads: r.filteredReads.Load(), Writes: r.writes.Load(),
 	}
 	if v := r.view.Load(); v != nil {

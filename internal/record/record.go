@@ -1,4 +1,9 @@
-package catalog
+// Package record lays out Minke's own records, in the catalog and between its processes.
+//
+// Invariants:
+//   - A field keeps its number and meaning for ever.
+//   - What a reader does not know is refused, never skipped.
+package record
 
 import (
 	"errors"
@@ -10,38 +15,40 @@ import (
 )
 
 var (
-	// ErrNewer refuses a catalog that this binary would misread.
+	// ErrNewer refuses a record that this binary would misread.
 	ErrNewer = errors.New("it was written by a newer version of Minke")
-	// ErrDamaged refuses a catalog that cannot be read in full.
+	// ErrDamaged refuses a record that cannot be read in full.
 	ErrDamaged = errors.New("it is damaged")
 )
 
-// A codec writes or reads a record in protobuf's wire format. One function lists a
+// A Codec writes or reads a record in protobuf's wire format. One function lists a
 // record's fields, in rising order of number, and serves both directions.
 //
 // Zero values are left out, so a record that does not use a new field stays
 // readable to older binaries. They refuse one that does, where protobuf would skip
 // the field: to overlook a slice's row bounds is to bring dropped rows back.
-type codec struct {
+type Codec struct {
 	reading bool
 	data    []byte // written so far, or left to read
 	err     error
 }
 
-func encode[T any](dst []byte, v *T, fields func(*T, *codec)) []byte {
-	c := codec{data: dst}
+// Encode appends a record to dst.
+func Encode[T any](dst []byte, v *T, fields func(*T, *Codec)) []byte {
+	c := Codec{data: dst}
 	fields(v, &c)
 	return c.data
 }
 
-func decode[T any](data []byte, v *T, fields func(*T, *codec)) error {
-	c := codec{reading: true, data: data}
+// Decode fills v from the whole of data.
+func Decode[T any](data []byte, v *T, fields func(*T, *Codec)) error {
+	c := Codec{reading: true, data: data}
 	fields(v, &c)
 	c.finish()
 	return c.err
 }
 
-func (c *codec) finish() {
+func (c *Codec) finish() {
 	if c.err == nil && len(c.data) > 0 {
 		field, _, n := protowire.ConsumeTag(c.data)
 		if c.advance(n) {
@@ -50,13 +57,14 @@ func (c *codec) finish() {
 	}
 }
 
-func (c *codec) require(known bool) {
+// Require refuses a record that has just been read, unless its values are known.
+func (c *Codec) Require(known bool) {
 	if c.reading && c.err == nil && !known {
 		c.err = fmt.Errorf("%w: a record has an unknown value", ErrNewer)
 	}
 }
 
-func (c *codec) advance(n int) bool {
+func (c *Codec) advance(n int) bool {
 	if n < 0 {
 		c.err = fmt.Errorf("%w: %w", ErrDamaged, protowire.ParseError(n))
 		return false
@@ -66,7 +74,7 @@ func (c *codec) advance(n int) bool {
 }
 
 // at consumes the next tag if it is the given one.
-func (c *codec) at(field protowire.Number, kind protowire.Type) bool {
+func (c *Codec) at(field protowire.Number, kind protowire.Type) bool {
 	if c.err != nil || len(c.data) == 0 {
 		return false
 	}
@@ -74,7 +82,8 @@ func (c *codec) at(field protowire.Number, kind protowire.Type) bool {
 	return tag == protowire.EncodeTag(field, kind) && c.advance(n)
 }
 
-func number[T ~uint8 | ~int | ~int64 | ~uint64](c *codec, field protowire.Number, v *T) {
+// Number is a field that holds an integer.
+func Number[T ~uint8 | ~uint32 | ~int | ~int64 | ~uint64](c *Codec, field protowire.Number, v *T) {
 	if !c.reading && *v != 0 {
 		c.data = protowire.AppendVarint(protowire.AppendTag(c.data, field, protowire.VarintType), uint64(*v))
 	} else if c.reading && c.at(field, protowire.VarintType) {
@@ -84,17 +93,19 @@ func number[T ~uint8 | ~int | ~int64 | ~uint64](c *codec, field protowire.Number
 	}
 }
 
-func flag(c *codec, field protowire.Number, v *bool) {
+// Flag is a field that holds a truth value.
+func Flag(c *Codec, field protowire.Number, v *bool) {
 	var n uint8
 	if *v {
 		n = 1
 	}
-	if number(c, field, &n); c.reading {
+	if Number(c, field, &n); c.reading {
 		*v = n != 0
 	}
 }
 
-func text[T string | []byte](c *codec, field protowire.Number, v *T) {
+// Text is a field that holds bytes.
+func Text[T string | []byte](c *Codec, field protowire.Number, v *T) {
 	if !c.reading && len(*v) > 0 {
 		c.data = protowire.AppendVarint(protowire.AppendTag(c.data, field, protowire.BytesType), uint64(len(*v)))
 		c.data = append(c.data, *v...)
@@ -105,8 +116,8 @@ func text[T string | []byte](c *codec, field protowire.Number, v *T) {
 	}
 }
 
-// message reports whether the field is present.
-func message[T any](c *codec, field protowire.Number, v *T, fields func(*T, *codec)) bool {
+// Message is a field that holds a record. It reports whether the field is present.
+func Message[T any](c *Codec, field protowire.Number, v *T, fields func(*T, *Codec)) bool {
 	if !c.reading {
 		c.data = protowire.AppendTag(c.data, field, protowire.BytesType)
 		start := len(c.data)
@@ -130,31 +141,33 @@ func message[T any](c *codec, field protowire.Number, v *T, fields func(*T, *cod
 	return c.err == nil
 }
 
-func optional[T any](c *codec, field protowire.Number, v **T, fields func(*T, *codec)) {
+// Optional is a Message that may be nil.
+func Optional[T any](c *Codec, field protowire.Number, v **T, fields func(*T, *Codec)) {
 	if c.reading {
-		if value := new(T); message(c, field, value, fields) {
+		if value := new(T); Message(c, field, value, fields) {
 			*v = value
 		}
 	} else if *v != nil {
-		message(c, field, *v, fields)
+		Message(c, field, *v, fields)
 	}
 }
 
-func list[T any](c *codec, field protowire.Number, v *[]T, fields func(*T, *codec)) {
+// List is a Message that may repeat.
+func List[T any](c *Codec, field protowire.Number, v *[]T, fields func(*T, *Codec)) {
 	if !c.reading {
 		for i := range *v {
-			message(c, field, &(*v)[i], fields)
+			Message(c, field, &(*v)[i], fields)
 		}
 		return
 	}
 	var item, zero T
-	for ; message(c, field, &item, fields); item = zero {
+	for ; Message(c, field, &item, fields); item = zero {
 		*v = append(*v, item)
 	}
 }
 
-// dictionary stores a message for each entry, with the key as field 1 and the value's fields after it.
-func dictionary[T any](c *codec, field protowire.Number, v *map[string]T, fields func(*T, *codec)) {
+// Dictionary stores a message for each entry, with the key as field 1 and the value's fields after it.
+func Dictionary[T any](c *Codec, field protowire.Number, v *map[string]T, fields func(*T, *Codec)) {
 	type entry struct {
 		key   string
 		value T
@@ -165,8 +178,8 @@ func dictionary[T any](c *codec, field protowire.Number, v *map[string]T, fields
 			entries = append(entries, entry{key, (*v)[key]})
 		}
 	}
-	list(c, field, &entries, func(e *entry, c *codec) {
-		text(c, 1, &e.key)
+	List(c, field, &entries, func(e *entry, c *Codec) {
+		Text(c, 1, &e.key)
 		fields(&e.value, c)
 	})
 	if c.reading && len(entries) > 0 {
@@ -177,8 +190,8 @@ func dictionary[T any](c *codec, field protowire.Number, v *map[string]T, fields
 	}
 }
 
-// derive replaces a value that was just read by one built from it.
-func derive[T any](c *codec, v *T, build func() (*T, error)) {
+// Derive replaces a value that was just read by one built from it.
+func Derive[T any](c *Codec, v *T, build func() (*T, error)) {
 	if !c.reading || c.err != nil {
 		return
 	}
