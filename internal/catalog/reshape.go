@@ -116,7 +116,7 @@ func (o *sliceOrder) add(r *Region, list []cluster.Slice) {
 	for i, s := range list {
 		p := o.named[s.File]
 		if p == nil {
-			p = &placedSlice{Slice: cluster.Slice{File: s.File, Size: s.Size, MaxSeq: s.MaxSeq}}
+			p = &placedSlice{Slice: cluster.Slice{File: s.File, Size: s.Size, MaxSeq: s.MaxSeq, Loaded: s.Loaded}}
 			o.named[s.File], o.all = p, append(o.all, p)
 		}
 		p.Rows = cluster.Union(p.Rows, r.RowsOf(s))

@@ -58,6 +58,9 @@ type Slice struct {
 	// Rows are where the file counts: sorted, apart and not empty. A new file has
 	// one range, from its first row to just after its last. With none, all of it counts.
 	Rows []RowRange
+	// Loaded says that the file was bulk loaded: all its cells take MaxSeq as their
+	// sequence number, whatever the file stores.
+	Loaded bool
 }
 
 // A RowRange holds Start and ends before End. An empty End is open.

@@ -58,6 +58,7 @@ func Slice(s *cluster.Slice, c *Codec) {
 	Number(c, 2, &s.Size)
 	Number(c, 3, &s.MaxSeq)
 	List(c, 4, &s.Rows, RowRange)
+	Flag(c, 5, &s.Loaded)
 }
 
 // RowRange lists a range's fields.

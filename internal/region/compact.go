@@ -167,7 +167,7 @@ func (r *Region) merge(c Compaction, inputs []*file, dropMarkers, major bool) (o
 			return nil, nil, err
 		}
 		defer func() { _ = from.Close() }() // it was only read
-		sources.Sources = append(sources.Sources, new(sliceSource).reset(f, hfile.ReadOptions{From: from}))
+		sources.Sources = append(sources.Sources, new(sliceSource).open(f, hfile.ReadOptions{From: from}, settledAt(job.ReadPoint, job.Family)))
 		sources.FamilyMarkers = sources.FamilyMarkers || info.FamilyMarkers
 		options.Tags, options.MaxSeq = options.Tags || info.HasTags, max(options.MaxSeq, f.MaxSeq)
 		job.EarliestPut = min(job.EarliestPut, info.EarliestPut)

@@ -7,6 +7,7 @@ import (
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/schema"
 )
 
 // A file is an open slice. Its Rows are never empty.
@@ -74,19 +75,41 @@ type sliceSource struct {
 	// skipFrom, unless nil, is where the run returned last was cut off.
 	skipFrom []byte
 	key      []byte
+	loaded   loadedSource
 }
 
-// reset returns the source to read f by. A nil f lets go of the file.
-func (s *sliceSource) reset(f *file, o hfile.ReadOptions) cell.Source {
-	if s.file, s.skipFrom = f, nil; f == nil {
-		s.whole.Reset(nil, o)
-		return nil
-	}
+// open returns the source to read f by, for a reader to whom the sequence numbers up
+// to settled are all alike.
+func (s *sliceSource) open(f *file, o hfile.ReadOptions, settled uint64) (source cell.Source) {
+	s.file, s.skipFrom, source = f, nil, s
 	// A get has asked holds already.
 	if s.whole.Reset(f.reader, o); !f.clipped || o.Row != nil {
-		return &s.whole
+		source = &s.whole
 	}
-	return s
+	if !f.Loaded {
+		return source
+	}
+	if s.loaded.Source, s.loaded.seq = source, f.MaxSeq; f.MaxSeq <= settled {
+		s.loaded.seq = 0
+	}
+	return &s.loaded
+}
+
+// close lets go of the file and its blocks.
+func (s *sliceSource) close() {
+	if s.file.Loaded {
+		s.loaded.run = cell.Run{Seqs: s.loaded.run.Seqs}
+	}
+	s.file = nil
+	s.whole.Reset(nil, hfile.ReadOptions{})
+}
+
+// settledAt returns the sequence number up to which a family's cells need none, at a read point.
+func settledAt(readPoint uint64, family *schema.Family) uint64 {
+	if family.NewVersionBehavior {
+		return 0
+	}
+	return readPoint
 }
 
 func (s *sliceSource) Seek(key cell.Cell) (*cell.Run, int, error) {

@@ -46,7 +46,7 @@ func (s *sources) close() {
 		it.Reset(nil, memstore.ReadOptions{})
 	}
 	for _, it := range s.files.items[:s.files.used] {
-		it.reset(nil, hfile.ReadOptions{})
+		it.close()
 	}
 	s.view.unref()
 	s.memstores.used, s.files.used, s.region, s.view, s.query, s.system = 0, 0, nil, nil, nil, nil
@@ -62,21 +62,17 @@ func (s *sources) Store(index int, oldest int64) (scan.Store, error) {
 	if s.query.OneRow {
 		row = s.query.Start
 	}
-	out := scan.Store{Sources: s.list[:0]}
+	out, settled := scan.Store{Sources: s.list[:0]}, settledAt(s.readPoint, family)
 	for _, m := range [...]*memstore.Memstore{from.active, from.frozen} {
 		if m == nil || m.Size() == 0 {
 			continue
 		}
-		options := memstore.ReadOptions{ReadPoint: s.readPoint, ZeroSeqsTo: s.readPoint, Row: row}
-		if family.NewVersionBehavior {
-			options.ZeroSeqsTo = 0
-		}
 		it := s.memstores.take()
-		it.Reset(m, options)
+		it.Reset(m, memstore.ReadOptions{ReadPoint: s.readPoint, ZeroSeqsTo: settled, Row: row})
 		out.Sources, out.FamilyMarkers = append(out.Sources, it), out.FamilyMarkers || m.HasFamilyMarkers()
 	}
 	for age, f := range slices.Backward(from.files) {
-		if f.reader.Info().MaxTime < oldest || row != nil && !f.holds(row) {
+		if f.reader.Info().MaxTime < oldest || row != nil && !f.holds(row) || f.Loaded && f.MaxSeq > s.readPoint {
 			continue
 		}
 		// The oldest file most likely has the row, and its iterator asks the bloom
@@ -88,7 +84,7 @@ func (s *sources) Store(index int, oldest int64) (scan.Store, error) {
 				continue
 			}
 		}
-		it := s.files.take().reset(f, hfile.ReadOptions{Cache: s.query.CacheBlocks && family.BlockCache, InMemory: family.InMemory, Row: row})
+		it := s.files.take().open(f, hfile.ReadOptions{Cache: s.query.CacheBlocks && family.BlockCache, InMemory: family.InMemory, Row: row}, settled)
 		out.Sources, out.FamilyMarkers = append(out.Sources, it), out.FamilyMarkers || f.reader.Info().FamilyMarkers
 	}
 	s.list = out.Sources
