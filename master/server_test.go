@@ -194,7 +194,7 @@ var startCodes atomic.Int64
 
 // open stops short of Join.
 func open(t *testing.T, fs vfs.FS) *world {
-	require.NoError(t, storage.MkdirAll(fs, root))
+	require.NoError(t, storage.MkdirAll(fs, path.Join(root, cluster.LogsDir)))
 	code := startCodes.Add(1)
 	w, name := &world{t: t}, cluster.ServerName{Host: "host", Port: int(code), StartCode: code}
 	var err error

@@ -30,6 +30,7 @@ import (
 	"github.com/minkedb/minke/internal/rpc"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/split"
+	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/wal"
 )
 
@@ -112,6 +113,9 @@ func Start(o Options) (*Server, error) {
 	s := &Server{options: o, routes: newRoutes(o.Name.String())}
 	s.schedules.byTable = map[schema.TableName]parsedSchedule{}
 	s.budget = newBudget(o.MemstoreLimit, o.FlushSize)
+	if err := storage.MkdirAll(o.FS, o.FS.PathJoin(o.Root, cluster.LogsDir)); err != nil {
+		return nil, err
+	}
 	log, err := wal.Create(o.FS, o.FS.PathJoin(o.Root, cluster.LogDir(o.Name)),
 		wal.Options{NoSync: o.NoSync, FileSize: o.LogFileSize, Rolled: s.budget.wakeFlusher, Failed: o.Failed})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -16,6 +17,10 @@ type files struct {
 	fs      vfs.FS
 	dir     string
 	options Options
+	// replicated makes a batch durable once every replica has it, forced or not.
+	replicated bool
+	// closing counts the finished files that are being closed.
+	closing sync.WaitGroup
 
 	writer *storage.Writer
 	number uint64
@@ -27,19 +32,13 @@ type files struct {
 // open starts the next file. Its header is durable before any batch is written, so
 // a file with a bad header and more behind it is damaged, not torn.
 func (f *files) open() error {
-	writer, err := storage.Create(f.fs, f.fs.PathJoin(f.dir, fileName(f.number+1)))
+	writer, err := storage.CreateLog(f.fs, f.fs.PathJoin(f.dir, fileName(f.number+1)), f.options.NoSync)
 	if err != nil {
 		return err
 	}
-	if f.options.NoSync {
-		writer.UseCache()
-	}
 	header := fileHeader{version: version, salt: rand.Uint32(), previousSynced: f.synced}
 	if _, err = writer.Write(header.encode()); err == nil {
-		err = writer.Flush()
-	}
-	if err == nil {
-		err = writer.Sync()
+		err = writer.Commit(!f.replicated)
 	}
 	if err == nil {
 		err = storage.SyncDir(f.fs, f.dir)
@@ -53,15 +52,15 @@ func (f *files) open() error {
 
 // write adds a batch. If that fails it does so in a new file: after a failed sync
 // the kernel may have dropped the pages, and a second one would succeed without them.
-func (f *files) write(batch []byte, sync bool) error {
-	failure := f.append(batch, sync)
+func (f *files) write(batch []byte, force bool) error {
+	failure := f.append(batch, force)
 	if failure == nil {
 		return nil
 	}
 	_ = f.writer.Close() // its unsynced part is given up anyway
 	err := f.open()
 	if err == nil {
-		err = f.append(batch, sync)
+		err = f.append(batch, force)
 	}
 	if err != nil {
 		return fmt.Errorf("log %s: %w; and in a new file: %w", f.dir, failure, err)
@@ -69,20 +68,19 @@ func (f *files) write(batch []byte, sync bool) error {
 	return nil
 }
 
-func (f *files) append(batch []byte, sync bool) error {
+func (f *files) append(batch []byte, force bool) error {
 	batchHeader{int64(len(batch)), f.synced, crc32.Checksum(batch, castagnoli)}.encode(&f.header, f.salt)
 	for _, part := range [...][]byte{f.header[:], batch} {
 		if _, err := f.writer.Write(part); err != nil {
 			return err
 		}
 	}
-	if err := f.writer.Flush(); err != nil || !sync {
+	if err := f.writer.Commit(force); err != nil {
 		return err
 	}
-	if err := f.writer.Sync(); err != nil {
-		return err
+	if force || f.replicated {
+		f.synced = f.writer.Size()
 	}
-	f.synced = f.writer.Size()
 	return nil
 }
 
@@ -92,6 +90,11 @@ func (f *files) roll() error {
 	if err := f.open(); err != nil {
 		return fmt.Errorf("log %s: starting a new file: %w", f.dir, err)
 	}
-	_ = old.Close() // all of it is durable
+	// All of it is durable. Closing replicas takes round trips, for which no write should wait.
+	if f.replicated {
+		f.closing.Go(func() { _ = old.Close() })
+	} else {
+		_ = old.Close()
+	}
 	return nil
 }

@@ -58,7 +58,7 @@ var ErrClosed = errors.New("the log is closed")
 type Options struct {
 	// FirstSeq is the least sequence number of the first record.
 	FirstSeq uint64
-	// NoSync lets Sync records stop at the page cache.
+	// NoSync lets Sync records stop at the page cache: on HDFS, that of every replica.
 	NoSync bool
 	// FileSize is when a new file is started.
 	FileSize int64
@@ -98,9 +98,10 @@ type finishedFile struct {
 	size            int64
 }
 
-// Create starts a log in a new folder, and holds the folder's lock until Close.
+// Create starts a log in a new folder, whose parent must exist, and holds the folder's
+// lock until Close.
 func Create(fs vfs.FS, dir string, o Options) (*Log, error) {
-	if err := storage.MkdirAll(fs, dir); err != nil {
+	if err := storage.Mkdir(fs, dir); err != nil {
 		return nil, err
 	}
 	lock, err := storage.Lock(fs, dir)
@@ -108,7 +109,7 @@ func Create(fs vfs.FS, dir string, o Options) (*Log, error) {
 		return nil, err
 	}
 	o.FileSize = cmp.Or(o.FileSize, defaultFileSize)
-	l := &Log{lock: lock, last: max(o.FirstSeq, 1) - 1, files: files{fs: fs, dir: dir, options: o}}
+	l := &Log{lock: lock, last: max(o.FirstSeq, 1) - 1, files: files{fs: fs, dir: dir, options: o, replicated: storage.IsDistributed(fs)}}
 	l.idle.L = &l.mu
 	l.settled.Store(l.last)
 	numbers, err := list(fs, dir)
@@ -219,9 +220,9 @@ func (l *Log) write(roll bool) error {
 	last, number, size := l.last, f.number, f.writer.Size()+int64(len(l.flying.data))
 	roll = roll || size >= f.options.FileSize
 	l.mu.Unlock()
-	err := f.write(l.flying.data, !f.options.NoSync || l.flying.fsync || roll)
+	err := f.write(l.flying.data, !f.options.NoSync || l.flying.fsync || roll && !f.replicated)
 	var notRolled error
-	if err == nil && roll {
+	if err == nil && (roll || f.writer.Degraded()) {
 		notRolled = f.roll()
 	}
 	l.mu.Lock()
@@ -301,5 +302,6 @@ func (l *Log) Close() error {
 	}
 	err := l.err
 	l.err = ErrClosed
+	l.files.closing.Wait()
 	return errors.Join(err, l.files.writer.Close(), l.lock.Close())
 }

@@ -3,6 +3,7 @@ package region
 import (
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/cluster"
@@ -11,14 +12,14 @@ import (
 )
 
 // createFile makes the region's next file, durably, and returns its name and size.
-func (r *Region) createFile(family string, fill func(*storage.Writer) error) (name string, size int64, err error) {
+func (r *Region) createFile(family string, replicas int, fill func(*storage.Writer) error) (name string, size int64, err error) {
 	fs := r.host.FS
 	name = cluster.DataFile(r.info, family, r.epoch, r.fileNumber.Add(1))
 	path := fs.PathJoin(r.host.Root, name)
 	if err := storage.MkdirAll(fs, fs.PathDir(path)); err != nil {
 		return "", 0, err
 	}
-	w, err := storage.Create(fs, path)
+	w, err := storage.CreateReplicated(fs, path, replicas)
 	if err != nil {
 		return "", 0, err
 	}
@@ -49,7 +50,8 @@ func (r *Region) rewrite(job scan.Rewrite, from scan.Store, o hfile.WriterOption
 	if err != nil {
 		return nil, nil, err
 	}
-	name, size, err := r.createFile(o.Family, func(out *storage.Writer) (err error) {
+	replicas, _ := strconv.Atoi(family.Attributes["DFS_REPLICATION"]) // absent is 0, the default
+	name, size, err := r.createFile(o.Family, replicas, func(out *storage.Writer) (err error) {
 		w := hfile.NewWriter(out, o)
 		if rest, err = job.Run(from, w); err != nil {
 			return err

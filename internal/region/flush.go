@@ -139,7 +139,7 @@ func (r *Region) flushNonces(edit *cluster.Edit, entries []byte, now int64) ([]n
 	if len(entries) == 0 {
 		return files, nil
 	}
-	name, _, err := r.createFile(cluster.NonceFamily, func(w *storage.Writer) error {
+	name, _, err := r.createFile(cluster.NonceFamily, 0, func(w *storage.Writer) error {
 		_, err := w.Write(encodeNonceFile(entries))
 		return err
 	})

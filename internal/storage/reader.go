@@ -9,12 +9,20 @@ import (
 // A BulkReader reads much of a file once, for one goroutine. It goes past the page
 // cache, which costs a fraction of the CPU and evicts nothing that requests need.
 type BulkReader struct {
-	file   vfs.File
+	file vfs.File
+	// buffer is nil on a Distributed file system, whose reads need no alignment.
 	buffer *[bufferSize]byte
 }
 
-// OpenBulk opens a file.
+// OpenBulk opens a file. If it is still being written, its size covers all that has been committed.
 func OpenBulk(fs vfs.FS, path string) (*BulkReader, error) {
+	if d, ok := distributed(fs); ok {
+		file, err := d.OpenBulk(path)
+		if err != nil {
+			return nil, err
+		}
+		return &BulkReader{file: file}, nil
+	}
 	file, err := fs.Open(path)
 	if err != nil {
 		return nil, err
@@ -25,6 +33,9 @@ func OpenBulk(fs vfs.FS, path string) (*BulkReader, error) {
 
 // ReadAt implements io.ReaderAt.
 func (r *BulkReader) ReadAt(data []byte, offset int64) (done int, err error) {
+	if r.buffer == nil {
+		return r.file.ReadAt(data, offset)
+	}
 	for done < len(data) {
 		skip := int(offset % pageSize)
 		pages := r.buffer[:min(bufferSize, (skip+len(data)-done+pageSize-1)&-pageSize)]
@@ -46,6 +57,8 @@ func (r *BulkReader) Stat() (vfs.FileInfo, error) { return r.file.Stat() }
 
 // Close lets go of the file.
 func (r *BulkReader) Close() error {
-	buffers.Put(r.buffer)
+	if r.buffer != nil {
+		buffers.Put(r.buffer)
+	}
 	return r.file.Close()
 }

@@ -3,21 +3,37 @@
 // Invariants:
 //   - When a function here returns nil, what it made survives a power cut, its
 //     entry in its folder included.
-//   - A folder has one writer, which holds its lock for as long as it may write.
+//   - A folder has one writer. On a local disk it holds the folder's lock for as long
+//     as it may write; on a Distributed file system it may write until it is fenced.
+//   - Only MkdirAll makes parents, so renaming a folder stops new files in it.
 package storage
 
 import (
 	"errors"
-	"fmt"
 	"io"
+	"os"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// LockFile is the name of the file that carries a folder's lock.
-const LockFile = "LOCK"
-
 const folderMode = 0o750
+
+// Mkdir makes one folder, if it is not there. Its parent must exist.
+func Mkdir(fs vfs.FS, dir string) (err error) {
+	if d, ok := distributed(fs); ok {
+		return d.Mkdir(dir)
+	}
+	// vfs has only MkdirAll, which would bring back a parent that was renamed just now.
+	if vfs.Root(fs) == vfs.Default {
+		err = os.Mkdir(dir, folderMode)
+	} else if _, err = fs.Stat(fs.PathDir(dir)); err == nil {
+		err = fs.MkdirAll(dir, folderMode)
+	}
+	if err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return SyncDir(fs, fs.PathDir(dir))
+}
 
 // MkdirAll makes a folder and any that are missing above it.
 func MkdirAll(fs vfs.FS, dir string) error {
@@ -72,27 +88,4 @@ func ReadFile(fs vfs.FS, path string) ([]byte, error) {
 	}
 	data, err := io.ReadAll(f)
 	return data, errors.Join(err, f.Close())
-}
-
-// Lock makes the caller the folder's only writer, until it closes the result or dies.
-func Lock(fs vfs.FS, dir string) (io.Closer, error) {
-	path := fs.PathJoin(dir, LockFile)
-	lock, err := fs.Lock(path)
-	if err != nil {
-		if pid := lockHolder(fs, path, err); pid != 0 {
-			return nil, fmt.Errorf("folder %s is in use by process %d", dir, pid)
-		}
-		return nil, fmt.Errorf("folder %s is in use or cannot be locked: %w", dir, err)
-	}
-	return lock, nil
-}
-
-// Fence returns nil once the folder's former writer can acknowledge nothing more.
-// On a local folder that needs it to be dead.
-func Fence(fs vfs.FS, dir string) error {
-	lock, err := Lock(fs, dir)
-	if err != nil {
-		return err
-	}
-	return lock.Close()
 }

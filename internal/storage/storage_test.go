@@ -55,18 +55,18 @@ func TestFlushedFileHasItsBytesAndThenZeros(t *testing.T) {
 		w, err := Create(vfs.Default, path)
 		require.NoError(t, err)
 		if cached {
-			w.UseCache()
+			w.useCache()
 		}
 		var want []byte
 		for _, size := range []int{28, 0, pageSize - 28, 1, pageSize, 3 * pageSize, smallWrite, 10, bufferSize, 10, 10} {
 			want = append(want, randomBytes(source, size)...)
 			_, err := w.Write(want[len(want)-size:])
 			require.NoError(t, err)
-			require.NoError(t, w.Flush())
+			require.NoError(t, w.Commit(false))
 			rest, ok := bytes.CutPrefix(mustRead(t, vfs.Default, path), want)
 			require.True(t, ok && len(bytes.Trim(rest, "\x00")) == 0, "after %d bytes", len(want))
 		}
-		require.NoError(t, w.Sync())
+		require.NoError(t, w.Commit(true))
 		require.NoError(t, w.Close())
 	}
 }

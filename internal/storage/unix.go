@@ -13,6 +13,12 @@ func isForeign(err error) bool {
 	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EROFS) || errors.Is(err, unix.EINVAL)
 }
 
+// isHeld reports a refusal of a lock that another holds. Pebble has only words for one
+// that this process does.
+func isHeld(refusal error) bool {
+	return errors.Is(refusal, unix.EAGAIN) || refusal.Error() == "lock held by current process"
+}
+
 // lockHolder returns the other process whose lock caused a refusal, or 0.
 func lockHolder(fs vfs.FS, path string, refusal error) int {
 	// Closing a file gives up this process's own lock on it, so open it only when

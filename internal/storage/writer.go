@@ -33,9 +33,12 @@ func newBuffer() *[bufferSize]byte {
 // pages past the page cache, which costs a fraction of the CPU and leaves the cache
 // to data that is read. After an error only Close is legal.
 //
-// A data file is Write... Finish. A log is (Write... Flush [Sync])... Close, and may
-// end in zeros.
+// A data file is Write... Finish. A log is (Write... Commit)... Close, and on a local
+// disk may end in zeros.
 type Writer struct {
+	// stream does all the work on a Distributed file system, and base counts its bytes.
+	stream Stream
+
 	fs     vfs.FS
 	path   string
 	file   vfs.File
@@ -45,12 +48,43 @@ type Writer struct {
 	// buffer[:filled] belongs at offset base.
 	base   int64
 	filled int
-	// flushed is the Size at the last Flush, and extent how far the file has been written.
+	// flushed is the Size at the last Commit, and extent how far the file has been written.
 	flushed, extent int64
 }
 
 // Create makes a file in a folder that exists.
-func Create(fs vfs.FS, path string) (*Writer, error) {
+func Create(fs vfs.FS, path string) (*Writer, error) { return CreateReplicated(fs, path, 0) }
+
+// CreateReplicated is Create with a number of replicas, or 0 for the default. A local
+// file has one.
+func CreateReplicated(fs vfs.FS, path string, replicas int) (*Writer, error) {
+	if d, ok := distributed(fs); ok {
+		return streamWriter(d.CreateData(path, replicas))
+	}
+	return createLocal(fs, path)
+}
+
+// CreateLog is Create for a file that is committed often. If that is seldom by force,
+// a local one's writes stop at the page cache.
+func CreateLog(fs vfs.FS, path string, seldomForced bool) (*Writer, error) {
+	if d, ok := distributed(fs); ok {
+		return streamWriter(d.CreateLog(path))
+	}
+	w, err := createLocal(fs, path)
+	if err == nil && seldomForced {
+		w.useCache()
+	}
+	return w, err
+}
+
+func streamWriter(stream Stream, err error) (*Writer, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{stream: stream}, nil
+}
+
+func createLocal(fs vfs.FS, path string) (*Writer, error) {
 	file, err := fs.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, err
@@ -59,8 +93,7 @@ func Create(fs vfs.FS, path string) (*Writer, error) {
 	return &Writer{fs: fs, path: path, file: file, buffer: buffers.Get().(*[bufferSize]byte), align: pageSize}, nil
 }
 
-// UseCache makes later writes stop at the page cache, for a log that is seldom synced.
-func (w *Writer) UseCache() {
+func (w *Writer) useCache() {
 	setDirect(w.file, false)
 	w.align = 1
 }
@@ -69,6 +102,11 @@ func (w *Writer) UseCache() {
 func (w *Writer) Size() int64 { return w.base + int64(w.filled) }
 
 func (w *Writer) Write(data []byte) (int, error) {
+	if w.stream != nil {
+		n, err := w.stream.Write(data)
+		w.base += int64(n)
+		return n, err
+	}
 	for rest := data; len(rest) > 0; {
 		n := copy(w.buffer[w.filled:], rest)
 		w.filled, rest = w.filled+n, rest[n:]
@@ -95,8 +133,23 @@ func (w *Writer) drain() error {
 	return nil
 }
 
-// Flush hands all that was written to the operating system.
-func (w *Writer) Flush() error {
+// Commit makes all that was written survive this process: it hands it to the operating
+// system, or to every replica. With force it is on disk, but not the file's entry in
+// its folder.
+func (w *Writer) Commit(force bool) error {
+	if w.stream != nil {
+		return w.stream.Commit(force)
+	}
+	if err := w.flush(); err != nil || !force {
+		return err
+	}
+	return w.file.SyncData()
+}
+
+// Degraded reports that the file has lost a replica, which a new file may not lack.
+func (w *Writer) Degraded() bool { return w.stream != nil && w.stream.Degraded() }
+
+func (w *Writer) flush() error {
 	grows, small := w.Size() > w.extent, w.Size()-w.flushed < smallWrite
 	w.flushed = w.Size()
 	if err := w.drain(); err != nil {
@@ -110,12 +163,12 @@ func (w *Writer) Flush() error {
 	return nil
 }
 
-// Sync makes all that was flushed durable, but not the file's entry in its folder.
-func (w *Writer) Sync() error { return w.file.SyncData() }
-
 // Finish makes the file durable at its exact size, and closes it.
 func (w *Writer) Finish() error {
-	w.UseCache()
+	if w.stream != nil {
+		return w.stream.Finish()
+	}
+	w.useCache()
 	err := w.drain()
 	if err == nil {
 		err = w.file.Sync()
@@ -128,6 +181,9 @@ func (w *Writer) Finish() error {
 
 // Close lets go of the file, without writing anything more. It may be repeated.
 func (w *Writer) Close() error {
+	if w.stream != nil {
+		return w.stream.Close()
+	}
 	if w.buffer == nil {
 		return nil
 	}
