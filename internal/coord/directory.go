@@ -1,5 +1,6 @@
-// Package coord lets clients find a standalone Minke as they find HBase: it serves
-// the few znodes that they read, over ZooKeeper's wire protocol.
+// Package coord lets clients find Minke as they find HBase: it has the RPC registry and
+// the encoding of the few znodes that they read. For a standalone Minke it serves those
+// znodes too, over ZooKeeper's wire protocol.
 //
 // Invariants:
 //   - The znodes do not change while an Endpoint lives, and every write is refused.
@@ -12,10 +13,7 @@ package coord
 import (
 	"path"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/minkedb/minke/internal/cluster"
-	"github.com/minkedb/minke/internal/pb"
 )
 
 // A Directory is what clients look up.
@@ -23,8 +21,11 @@ type Directory struct {
 	// Parent is zookeeper.znode.parent, usually /hbase.
 	Parent    string
 	ClusterID string
-	// Master is the active master, and Meta the server of hbase:meta.
+	// Master is the active master, and Meta the server of hbase:meta. Either is zero
+	// while there is none.
 	Master, Meta cluster.ServerName
+	// Standbys are the other masters, and Servers are region servers, not always all.
+	Standbys, Servers []cluster.ServerName
 }
 
 type znode struct {
@@ -42,16 +43,9 @@ type tree struct {
 
 func newTree(d Directory) *tree {
 	t := &tree{nodes: map[string]*znode{"/": {}}, zxid: d.Master.StartCode}
-	add := func(name string, m proto.Message) {
-		// Clients insist on this prefix, which in HBase names the writing process.
-		data := appendString([]byte{0xFF}, "minke")
-		t.node(path.Join("/", d.Parent, name)).data = append(data, pb.Magic(m)...)
-	}
-	add("hbaseid", &pb.ClusterId{ClusterId: new(d.ClusterID)})
-	add("master", &pb.Master{Master: pb.FromServerName(d.Master), RpcVersion: new(uint32(0))})
-	add("meta-region-server", &pb.MetaRegionServer{
-		Server: pb.FromServerName(d.Meta), RpcVersion: new(uint32(0)), State: pb.RegionState_OPEN.Enum(),
-	})
+	t.node(path.Join("/", d.Parent, IDNode)).data = EncodeID(d.ClusterID)
+	t.node(path.Join("/", d.Parent, MasterNode)).data = EncodeMaster(d.Master)
+	t.node(path.Join("/", d.Parent, MetaNode)).data = EncodeMeta(d.Meta)
 	return t
 }
 

@@ -29,7 +29,7 @@ type conn struct {
 	socket net.Conn
 
 	// Set by the handshake.
-	service    Service
+	service    *atomic.Pointer[Service]
 	client     Client
 	compressor *cellblock.Compressor
 

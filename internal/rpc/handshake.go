@@ -41,8 +41,7 @@ func (c *conn) handshake() error {
 	if err := (proto.UnmarshalOptions{AllowPartial: true}).Unmarshal(raw, &header); err != nil {
 		return exception.FatalConnection.New("cannot read the connection header: %w", err)
 	}
-	var ok bool
-	if c.service, ok = c.server.services[header.GetServiceName()]; !ok {
+	if c.service = c.server.service(header.GetServiceName()); c.service == nil {
 		return exception.UnknownService.New("Minke has no service %q", header.GetServiceName())
 	}
 	c.client = Client{
@@ -63,7 +62,11 @@ func (c *conn) readPreamble() error {
 	}
 	switch {
 	case string(preamble[:]) == "Regist":
-		response, err := proto.Marshal(&pb.GetConnectionRegistryResponse{ClusterId: &c.server.options.ClusterID})
+		id := c.server.clusterID.Load()
+		if *id == "" {
+			return exception.ServerNotRunningYet.New("the cluster has no id yet")
+		}
+		response, err := proto.Marshal(&pb.GetConnectionRegistryResponse{ClusterId: id})
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func echo(call *Call) error {
 	return nil
 }
 
-func startServer(t testing.TB) *testServer {
+func startServer(t testing.TB, changes ...func(*Options)) *testServer {
 	s := &testServer{t: t, gate: make(chan struct{})}
 	s.open = sync.OnceFunc(func() { close(s.gate) })
 	stuck := func(call *Call) error {
@@ -62,7 +62,11 @@ func startServer(t testing.TB) *testServer {
 		<-s.gate
 		return echo(call)
 	}
-	s.Server = NewServer(Options{ClusterID: "the-id", MaxRequest: testMaxRequest, Logger: slog.New(slog.DiscardHandler)}, Service{"Test", map[string]Handler{
+	options := Options{ClusterID: "the-id", MaxRequest: testMaxRequest, Logger: slog.New(slog.DiscardHandler)}
+	for _, change := range changes {
+		change(&options)
+	}
+	s.Server = NewServer(options, Service{Name: "Test", Methods: map[string]Handler{
 		"Echo":  echo,
 		"Stuck": stuck,
 		"Detached": func(call *Call) error {

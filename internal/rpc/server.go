@@ -8,6 +8,7 @@
 // Invariants:
 //   - A connection has one reader at a time, and at most maxDetached other goroutines.
 //   - A reply that waits on a Barrier is not sent before the Barrier has passed.
+//   - A client's call is answered only if the Lease has held at some time since its handler returned.
 //   - Memory grows with the bytes that a client has sent, never with a length that it
 //     claims, and a client that does not read its replies is no longer read from.
 //   - A panic in a handler fails that call alone.
@@ -33,6 +34,10 @@ const (
 type Service struct {
 	Name    string
 	Methods map[string]Handler
+	// Refuse, unless nil, answers every call in the place of Methods.
+	Refuse func(*Client) error
+	// Internal marks a service between a master and its servers, which needs no Lease.
+	Internal bool
 }
 
 // Options configure a Server.
@@ -43,6 +48,8 @@ type Options struct {
 	Logger     *slog.Logger
 	// Meter, unless nil, counts the calls.
 	Meter *Meter
+	// Lease, unless nil, must hold for a client to be answered.
+	Lease Lease
 }
 
 // A Meter measures how long quick calls take, from their arrival to their reply.
@@ -61,12 +68,13 @@ func (m *Meter) add(took time.Duration) {
 
 // A Server answers calls on any number of listeners.
 type Server struct {
-	options  Options
-	services map[string]Service
-	watchdog watchdog
-	running  sync.WaitGroup
+	options   Options
+	clusterID atomic.Pointer[string]
+	watchdog  watchdog
+	running   sync.WaitGroup
 
 	mu        sync.Mutex
+	services  map[string]*atomic.Pointer[Service]
 	listeners []net.Listener
 	conns     map[*conn]struct{}
 	closed    bool
@@ -76,11 +84,31 @@ type Server struct {
 func NewServer(o Options, services ...Service) *Server {
 	o.MaxRequest, o.Logger = cmp.Or(o.MaxRequest, defaultMaxRequest), cmp.Or(o.Logger, slog.Default())
 	o.Meter = cmp.Or(o.Meter, new(Meter))
-	s := &Server{options: o, services: map[string]Service{}, conns: map[*conn]struct{}{}}
-	for _, service := range services {
-		s.services[service.Name] = service
-	}
+	s := &Server{options: o, services: map[string]*atomic.Pointer[Service]{}, conns: map[*conn]struct{}{}}
+	s.SetClusterID(o.ClusterID)
+	s.Offer(services...)
 	return s
+}
+
+// SetClusterID is for a server that started before its cluster had an id.
+func (s *Server) SetClusterID(id string) { s.clusterID.Store(&id) }
+
+// Offer adds services, or replaces those of the same names, also on open connections.
+func (s *Server) Offer(services ...Service) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, service := range services {
+		if s.services[service.Name] == nil {
+			s.services[service.Name] = new(atomic.Pointer[Service])
+		}
+		s.services[service.Name].Store(&service)
+	}
+}
+
+func (s *Server) service(name string) *atomic.Pointer[Service] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.services[name]
 }
 
 // Serve accepts connections until Close.

@@ -289,7 +289,7 @@ func FuzzConnection(f *testing.F) {
 	s := startServer(f)
 	s.open()
 	for _, method := range []string{"Panic", "Large", "UntilAbandoned"} {
-		delete(s.services["Test"].Methods, method)
+		delete(s.service("Test").Load().Methods, method)
 	}
 	f.Fuzz(func(t *testing.T, handshake, frames []byte) {
 		unused, _ := net.Pipe()

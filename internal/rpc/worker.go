@@ -24,6 +24,8 @@ type worker struct {
 	conn     *conn
 	turn     uint64
 	detached bool
+	// arrived is when the frames being served were read.
+	arrived time.Time
 	// in[next:] has been read and not served.
 	in   []byte
 	next int
@@ -49,11 +51,12 @@ func (w *worker) unread() []byte { return w.in[w.next:] }
 func (w *worker) run() {
 	c := w.conn
 	for reading := true; reading; reading = reading && w.read() {
-		arrived, turn := time.Now(), c.turn.Load()
+		w.arrived = time.Now()
+		turn := c.turn.Load()
 		reading = w.serveArrived() && w.settle()
 		// A call that has said that it is slow says nothing of how the server fares.
 		if c.turn.Load() != turn && !w.detached {
-			c.server.options.Meter.add(time.Since(arrived))
+			c.server.options.Meter.add(time.Since(w.arrived))
 		}
 	}
 	// No longer the reader: nobody else may come by for this worker's last reply.
@@ -192,7 +195,7 @@ func (w *worker) serve(header *requestHeader, body []byte) (full bool) {
 	c, call := w.conn, &w.call
 	call.Response, call.Timeout, call.barrier, call.seq = call.Response[:0], header.timeout, nil, 0
 	defer call.Out.Reset()
-	err := w.dispatch(header, body)
+	err := w.dispatchUnderLease(c.service.Load(), header, body)
 	if err == nil {
 		w.encodeCells()
 		if len(call.Response)+call.Out.Len() < gatherSize {
@@ -215,11 +218,14 @@ func (w *worker) serve(header *requestHeader, body []byte) (full bool) {
 	return false
 }
 
-func (w *worker) dispatch(header *requestHeader, body []byte) (err error) {
+func (w *worker) dispatch(service *Service, header *requestHeader, body []byte) (err error) {
 	c, call := w.conn, &w.call
-	handler := c.service.Methods[string(header.method)]
+	if service.Refuse != nil {
+		return service.Refuse(call.Client)
+	}
+	handler := service.Methods[string(header.method)]
 	if handler == nil {
-		return exception.DoNotRetry.New("Minke does not implement %s.%s", c.service.Name, header.method)
+		return exception.DoNotRetry.New("Minke does not implement %s.%s", service.Name, header.method)
 	}
 	defer func() {
 		if cause := recover(); cause != nil {

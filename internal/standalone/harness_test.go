@@ -25,6 +25,7 @@ import (
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpcclient"
 	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/internal/settings"
 )
 
 const (
@@ -56,7 +57,8 @@ func (j *journal) String() string {
 // testOptions are for a server on free ports and on the folder root of fs.
 func testOptions(t testing.TB, fs vfs.FS) Options {
 	o, err := Configure(config.New(map[string]string{
-		keyPort: "0", keyZooKeeperPort: "0", keyMemory: "64m", "hbase.master.hostname": "127.0.0.1", "hbase.table.sanity.checks": "false",
+		settings.KeyMasterPort: "0", settings.KeyZooKeeperPort: "0", settings.KeyMemory: "64m",
+		"hbase.master.hostname": "127.0.0.1", "hbase.table.sanity.checks": "false",
 	}), root)
 	require.NoError(t, err)
 	o.Server.FS, o.Server.Logger = fs, slog.New(slog.DiscardHandler)

@@ -8,18 +8,16 @@ package standalone
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/minkedb/minke/compaction"
-	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/coord"
 	"github.com/minkedb/minke/internal/rpc"
+	"github.com/minkedb/minke/internal/settings"
 	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/master"
 	"github.com/minkedb/minke/regionserver"
@@ -62,11 +60,11 @@ func (s *Server) start(o Options) error {
 			return err
 		}
 	}
-	zooKeeper, zooKeeperPort, err := s.listen(o.ZooKeeperBind, o.ZooKeeperPort, keyZooKeeperPort)
+	zooKeeper, zooKeeperPort, err := s.listen(o.ZooKeeperBind, o.ZooKeeperPort, settings.KeyZooKeeperPort)
 	if err != nil {
 		return err
 	}
-	calls, port, err := s.listen(o.Bind, o.Port, keyPort)
+	calls, port, err := s.listen(o.Bind, o.Port, settings.KeyMasterPort)
 	if err != nil {
 		return err
 	}
@@ -75,10 +73,7 @@ func (s *Server) start(o Options) error {
 			return err
 		}
 	}
-	name := cluster.ServerName{Host: o.Host, Port: port, StartCode: time.Now().UnixMilli()}
-	for exists(o, cluster.LogDir(name)) {
-		name.StartCode++ // the clock has gone back
-	}
+	name := settings.NewName(fs, root, o.Host, port)
 	s.Address, s.ZooKeeper = name.Address(), net.JoinHostPort(o.Host, strconv.Itoa(zooKeeperPort))
 
 	o.Master.FS, o.Master.Root, o.Master.Name, o.Master.Logger = fs, root, name, logger
@@ -106,9 +101,11 @@ func (s *Server) start(o Options) error {
 	s.undo = append(s.undo, func() error { return s.Master.Leave(s.Regions) })
 
 	id := s.Master.ClusterID()
+	directory := coord.Directory{Parent: o.ZNodeParent, ClusterID: id, Master: name, Meta: name}
+	registry := coord.Registry(func() coord.Directory { return directory })
 	server := rpc.NewServer(rpc.Options{ClusterID: id, MaxRequest: o.MaxRequest, Logger: logger, Meter: meter},
-		slices.Concat(s.Master.Services(), s.Regions.Services())...)
-	endpoint := coord.NewEndpoint(coord.Directory{Parent: o.ZNodeParent, ClusterID: id, Master: name, Meta: name}, logger)
+		slices.Concat(s.Master.Services(), s.Regions.Services(), []rpc.Service{registry})...)
+	endpoint := coord.NewEndpoint(directory, logger)
 	var serving sync.WaitGroup
 	serving.Go(func() { server.Serve(calls) })
 	serving.Go(func() {
@@ -137,20 +134,15 @@ func (s *Server) lock(o Options) (err error) {
 }
 
 func (s *Server) listen(host string, port int, key string) (net.Listener, int, error) {
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	listener, port, err := settings.Listen(host, port, key)
 	if err != nil {
-		return nil, 0, fmt.Errorf("%w; choose another port with -D%s=PORT", err, key)
+		return nil, 0, err
 	}
 	s.undo = append(s.undo, func() error {
 		_ = listener.Close() // whatever served it has closed it already
 		return nil
 	})
-	return listener, listener.Addr().(*net.TCPAddr).Port, nil
-}
-
-func exists(o Options, path string) bool {
-	_, err := o.Server.FS.Stat(o.Server.FS.PathJoin(o.Server.Root, path))
-	return err == nil
+	return listener, port, nil
 }
 
 // Failed yields the error with which the log has stopped, if it ever does.

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/minkedb/minke/internal/config"
+	"github.com/minkedb/minke/internal/settings"
 )
 
 func onRealDisk(t *testing.T, dir string) Options {
@@ -39,8 +40,8 @@ func TestPortInUseIsRefused(t *testing.T) {
 	defer func() { _ = taken.Close() }()
 	port := taken.Addr().(*net.TCPAddr).Port
 	for key, field := range map[string]func(*Options) *int{
-		keyPort:          func(o *Options) *int { return &o.Port },
-		keyZooKeeperPort: func(o *Options) *int { return &o.ZooKeeperPort },
+		settings.KeyMasterPort:    func(o *Options) *int { return &o.Port },
+		settings.KeyZooKeeperPort: func(o *Options) *int { return &o.ZooKeeperPort },
 	} {
 		o := onRealDisk(t, filepath.Join(t.TempDir(), "new"))
 		*field(&o) = port
@@ -54,7 +55,7 @@ func TestPortInUseIsRefused(t *testing.T) {
 
 func TestBadSettingsAreRefusedByName(t *testing.T) {
 	for key, value := range map[string]string{
-		keyPort: "70000", keyMemory: "1m", "hbase.hregion.memstore.flush.size": "0",
+		settings.KeyMasterPort: "70000", settings.KeyMemory: "1m", "hbase.hregion.memstore.flush.size": "0",
 		"hbase.client.scanner.timeout.period": "soon", "hbase.security.authentication": "kerberos",
 		"hbase.coprocessor.region.classes": "com.example.Observer",
 	} {
