@@ -150,5 +150,8 @@ func (s *Server) clearRegionBlockCache(_ *rpc.Call, request *pb.ClearRegionBlock
 }
 
 func (s *Server) rollWALWriter(*rpc.Call, *pb.RollWALWriterRequest) (*pb.RollWALWriterResponse, error) {
+	if s.host.Log == nil {
+		return nil, exception.DoNotRetry.New("%s is a master, and has no log of regions", s.Name())
+	}
 	return &pb.RollWALWriterResponse{}, s.host.Log.Roll()
 }

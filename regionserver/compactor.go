@@ -42,6 +42,9 @@ type job struct {
 
 	// Under the compactor's lock.
 	running bool
+	// interrupted belongs to its lane. It keeps a job that was asked for in the queue
+	// when its region is about to close, to go with the region or to run if that stays.
+	interrupted bool
 
 	cancelled  atomic.Bool
 	size, read atomic.Int64
@@ -92,6 +95,9 @@ func newCompactor(o *Options, moment func(*hosted) compaction.Moment, finished f
 func (c *compactor) add(j *job) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if j.dismissed {
+		return exception.NotServingRegion.New("region %s is not online", j.Region)
+	}
 	if c.off {
 		return exception.DoNotRetry.New("compactions are switched off on %s", c.options.Name)
 	}
@@ -134,6 +140,26 @@ func (c *compactor) cancel(match func(*job) bool) (jobs []*job) {
 	return jobs
 }
 
+// dismiss ends the jobs of a region that has ended, and returns those that were asked for.
+func (c *compactor) dismiss(h *hosted) (asked []askedJob) {
+	c.mu.Lock()
+	h.dismissed = true
+	c.mu.Unlock()
+	for _, j := range c.cancel(func(j *job) bool { return j.hosted == h }) {
+		if j.kind.isAsked() {
+			asked = append(asked, askedJob{h.Table().Families[j.family].Name, j.kind})
+		}
+	}
+	return asked
+}
+
+// wake has the lanes look at their jobs again.
+func (c *compactor) wake() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed.Broadcast()
+}
+
 // setEnabled works the switch, and returns how it stood.
 func (c *compactor) setEnabled(enabled bool) (was bool) {
 	c.mu.Lock()
@@ -150,13 +176,15 @@ func (c *compactor) take(ctx context.Context, major bool, last *job) *job {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if last != nil {
-		c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j == last })
-		last.compacting = false
+		if !last.interrupted || last.cancelled.Load() {
+			c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j == last })
+		}
+		last.running, last.compacting = false, false
 		c.changed.Broadcast()
 	}
 	for ; ctx.Err() == nil; c.changed.Wait() {
 		for _, j := range c.jobs {
-			if j.kind.isMajor() == major && !j.compacting {
+			if j.kind.isMajor() == major && !j.compacting && !j.Stopping() {
 				j.running, j.compacting = true, true
 				return j
 			}
@@ -167,18 +195,15 @@ func (c *compactor) take(ctx context.Context, major bool, last *job) *job {
 
 // runLane runs the major compactions, or all the others, until ctx is done.
 func (c *compactor) runLane(ctx context.Context, major bool) {
-	defer context.AfterFunc(ctx, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.changed.Broadcast()
-	})()
+	defer context.AfterFunc(ctx, c.wake)()
 	o := c.options
 	throttle := compaction.Throttle{Slowest: o.SlowestCompaction, Fastest: o.FastestCompaction}
 	var quiet compaction.Traffic
 	for j := c.take(ctx, major, nil); j != nil; j = c.take(ctx, major, j) {
 		throttle.Start(time.Now(), quiet, o.Traffic())
 		err := c.run(j, &throttle)
-		if quiet = o.Traffic(); err != nil {
+		quiet, j.interrupted = o.Traffic(), j.kind.isAsked() && errors.Is(err, exception.NotServingRegion)
+		if err != nil && !j.interrupted {
 			j.fail(err)
 		}
 		switch {

@@ -22,7 +22,7 @@ type recovering struct {
 func (s *Server) Recover(dead cluster.ServerName, regions []cluster.Recovery) error {
 	byID := make(map[region.ID]*recovering, len(regions))
 	for _, recovery := range regions {
-		byID[region.IDOf(recovery.Region)] = &recovering{Recovery: recovery}
+		byID[recovery.Region.Hash()] = &recovering{Recovery: recovery}
 	}
 	var opened []*region.Region
 	defer func() {

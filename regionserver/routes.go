@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/schema"
@@ -18,31 +19,31 @@ const maxHold = 5 * time.Second
 // routes finds regions by name and by row. It implements clientservice.Regions.
 //
 // It remembers the regions that were suspended, so that a client which still
-// addresses one is served by its successors instead of being sent into a back-off.
+// addresses one is served by its successors, or told its new server, instead of
+// being sent into a back-off.
 type routes struct {
 	server string
 
 	mu sync.RWMutex
 	// Both maps have each region under its full and its encoded name.
 	named  map[string]*region.Region
-	former map[string]*schema.Region
+	former map[string]*former
 	tables map[schema.TableName]*tableRoutes
-	// changed is closed, and replaced, when a region opens or a suspension fails.
+	system []*region.Region
+	// changed is closed, and replaced, when calls that wait should look again.
 	changed chan struct{}
 }
 
 type tableRoutes struct {
 	// regions are in row order.
 	regions []*hosted
-	// suspensions counts those under way. Until heldUntil, others' successors may yet open.
-	suspensions int
-	heldUntil   time.Time
-	former      []*schema.Region
+	// former come oldest first.
+	former []*former
 }
 
 func newRoutes(server string) *routes {
 	return &routes{
-		server: server, named: map[string]*region.Region{}, former: map[string]*schema.Region{},
+		server: server, named: map[string]*region.Region{}, former: map[string]*former{},
 		tables: map[schema.TableName]*tableRoutes{}, changed: make(chan struct{}),
 	}
 }
@@ -66,7 +67,31 @@ func (r *routes) name(open *region.Region) {
 	r.named[open.Info().Name()], r.named[open.Info().Encoded()] = open, open
 }
 
-func (r *routes) add(h *hosted) {
+func (r *routes) unname(open *region.Region) {
+	delete(r.named, open.Info().Name())
+	delete(r.named, open.Info().Encoded())
+}
+
+func (r *routes) setSystem(regions []*region.Region) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, old := range r.system {
+		r.unname(old)
+	}
+	r.system = regions
+	for _, open := range regions {
+		r.name(open)
+	}
+}
+
+func (r *routes) allSystem() []*region.Region {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.system
+}
+
+// add serves a region, and returns the compactions that were asked of those it succeeds.
+func (r *routes) add(h *hosted, from cluster.ServerName) []askedJob {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.name(h.Region)
@@ -78,6 +103,7 @@ func (r *routes) add(h *hosted) {
 	i, _ := t.search(h.Info().Start)
 	t.regions = slices.Insert(t.regions, i, h)
 	r.announce()
+	return r.succeed(t, h, from)
 }
 
 func (r *routes) announce() {
@@ -85,46 +111,28 @@ func (r *routes) announce() {
 	r.changed = make(chan struct{})
 }
 
-// remove forgets a closed region, and with a table's last all that came before them.
+// remove forgets a closed region, and with a table's last those that it succeeded.
 func (r *routes) remove(h *hosted) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t := r.unlist(h); len(t.regions) == 0 && t.suspensions == 0 {
-		for _, info := range t.former {
-			delete(r.former, info.Name())
-			delete(r.former, info.Encoded())
-		}
-		delete(r.tables, h.Info().Table)
+	if t := r.unlist(h); len(t.regions) == 0 {
+		r.forget(h.Info().Table, func(f *former) bool { return f.moved == nil && len(f.pending) == 0 })
 	}
 }
 
 func (r *routes) unlist(h *hosted) *tableRoutes {
-	delete(r.named, h.Info().Name())
-	delete(r.named, h.Info().Encoded())
+	r.unname(h.Region)
 	t := r.tables[h.Info().Table]
 	t.regions = slices.DeleteFunc(t.regions, func(other *hosted) bool { return other == h })
 	return t
 }
 
-// suspend has calls for the region's rows wait from now until they are served again.
-func (r *routes) suspend(h *hosted) error {
-	r.mu.Lock()
-	t := r.tables[h.Info().Table]
-	t.suspensions++
-	r.mu.Unlock()
-	err := h.Suspend()
+// hold says whether the calls that a region refuses are to wait.
+func (r *routes) hold(h *hosted, held bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t.suspensions--; err != nil {
-		r.announce()
-		return err
-	}
-	r.unlist(h)
-	t.heldUntil = time.Now().Add(maxHold)
-	if info := *h.Info(); r.former[info.Name()] == nil {
-		t.former, r.former[info.Name()], r.former[info.Encoded()] = append(t.former, &info), &info, &info
-	}
-	return nil
+	h.held = held
+	r.announce()
 }
 
 func (r *routes) all() (regions []*hosted) {
@@ -149,10 +157,14 @@ func (r *routes) count(table schema.TableName) int {
 func (r *routes) hosted(open *region.Region) *hosted {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if t := r.tables[open.Info().Table]; t != nil {
-		return t.holding(open.Info().Start)
+	return r.hostedLocked(open)
+}
+
+func (r *routes) hostedLocked(open *region.Region) *hosted {
+	if open == nil || r.tables[open.Info().Table] == nil {
+		return nil
 	}
-	return nil
+	return r.tables[open.Info().Table].holding(open.Info().Start)
 }
 
 func (r *routes) notOnline(name []byte) error {
@@ -166,42 +178,76 @@ func (r *routes) Resolve(name []byte) (*schema.Region, *region.Region, error) {
 	if open := r.named[string(name)]; open != nil {
 		return open.Info(), open, nil
 	}
-	if info := r.former[string(name)]; info != nil {
-		return info, nil, nil
+	if f := r.former[string(name)]; f != nil {
+		return &f.info, nil, f.moved
 	}
 	return nil, nil, r.notOnline(name)
 }
 
 // Locate implements clientservice.Regions.
 func (r *routes) Locate(addressed *schema.Region, row []byte, below bool, beforeWait func()) (*region.Region, error) {
-	var timeout <-chan time.Time
+	var deadline time.Time
 	for {
-		r.mu.RLock()
-		var h *hosted
-		t, changed := r.tables[addressed.Table], r.changed
-		held := t != nil && (t.suspensions > 0 || time.Now().Before(t.heldUntil))
-		if t != nil && below {
-			h = t.endingAt(row)
-		} else if t != nil {
-			h = t.holding(row)
+		open, wait, changed, err := r.look(addressed, row, below)
+		if open != nil || wait <= 0 {
+			return open, err
 		}
-		r.mu.RUnlock()
-		if h != nil && !h.Closing() {
-			return h.Region, nil
-		}
-		if !held {
-			return nil, r.notOnline([]byte(addressed.Name()))
-		}
-		if timeout == nil {
+		if deadline.IsZero() {
 			beforeWait()
-			timeout = time.After(maxHold)
+			deadline = time.Now().Add(maxHold)
 		}
 		select {
 		case <-changed:
-		case <-timeout:
-			return nil, r.notOnline([]byte(addressed.Name()))
+		case <-time.After(min(wait, time.Until(deadline))):
+			return nil, err
 		}
 	}
+}
+
+// look returns the region that serves some rows, or else the error for them, and how
+// long a change that is better than the error may be waited for.
+func (r *routes) look(addressed *schema.Region, row []byte, below bool) (_ *region.Region, wait time.Duration, changed <-chan struct{}, err error) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if t := r.tables[addressed.Table]; t != nil {
+		find := t.holding
+		if below {
+			find = t.endingAt
+		}
+		switch h := find(row); {
+		case h == nil:
+			wait = t.heldFor(row, below)
+		case !h.Closing():
+			return h.Region, 0, nil, nil
+		case h.held:
+			wait = maxHold
+		}
+	}
+	name := addressed.Name()
+	if f := r.former[name]; f != nil && f.moved != nil {
+		return nil, 0, nil, f.moved
+	}
+	return nil, wait, r.changed, r.notOnline([]byte(name))
+}
+
+// heldFor returns how much longer calls wait for a row, or the rows just below it.
+func (t *tableRoutes) heldFor(row []byte, below bool) time.Duration {
+	has := func(rows cluster.RowRange) bool {
+		toEnd, toStart := bytes.Compare(row, rows.End), bytes.Compare(row, rows.Start)
+		switch {
+		case !below:
+			return toStart >= 0 && (len(rows.End) == 0 || toEnd < 0)
+		case len(row) == 0:
+			return len(rows.End) == 0
+		}
+		return toStart > 0 && (len(rows.End) == 0 || toEnd <= 0)
+	}
+	for _, f := range slices.Backward(t.former) {
+		if slices.ContainsFunc(f.pending, has) {
+			return maxHold - time.Since(f.since)
+		}
+	}
+	return 0
 }
 
 // endingAt returns the region with the rows just below row, or the last if row is empty.

@@ -15,7 +15,6 @@ import (
 	"errors"
 	"log/slog"
 	"runtime/metrics"
-	"slices"
 	"sync"
 	"time"
 
@@ -29,8 +28,8 @@ import (
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/rpc"
 	"github.com/minkedb/minke/internal/schema"
-	"github.com/minkedb/minke/split"
 	"github.com/minkedb/minke/internal/storage"
+	"github.com/minkedb/minke/split"
 	"github.com/minkedb/minke/wal"
 )
 
@@ -90,54 +89,50 @@ type Server struct {
 	client    *clientservice.Service
 	budget    *budget
 	compactor *compactor
-	stop      context.CancelFunc
-	running   sync.WaitGroup
 	routes    *routes
 	schedules schedules
-	system    []*region.Region
+	turns     turns
+	ended     endedEpochs
+	prepared  preparations
 
-	// owed are the compactions that were asked of regions since suspended.
-	owedMu sync.Mutex
-	owed   []owedJob
+	// life ends when Stop begins, which then waits for the master's calls, that share
+	// the lock of calls, and for the background work.
+	life    context.Context
+	stop    context.CancelFunc
+	calls   sync.RWMutex
+	running sync.WaitGroup
 }
 
-type owedJob struct {
-	region schema.Region
-	family []byte
-	kind   kind
-	until  time.Time
+// newServer returns a server without a log, which can serve system tables.
+func newServer(o Options) *Server {
+	s := &Server{options: o, routes: newRoutes(o.Name.String()), budget: newBudget(o.MemstoreLimit, o.FlushSize)}
+	s.schedules.byTable = map[schema.TableName]parsedSchedule{}
+	s.host = region.Host{
+		FS: o.FS, Root: o.Root, Catalog: o.Catalog, Cache: hfile.NewCache(o.CacheSize), Memory: s.budget, Now: o.Now,
+		MaxCellSize: o.MaxCellSize, MaxRowSize: o.MaxRowSize, TimestampSlop: o.TimestampSlop.Milliseconds(), Setting: o.Setting,
+	}
+	s.client = clientservice.New(clientservice.Options{Regions: s.routes, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
+	s.compactor = newCompactor(&s.options, s.moment, func(h *hosted) { s.startDueMajor(h) })
+	s.SetSystem(o.System)
+	return s
 }
 
 // Start creates the server's log and starts its background work.
-func Start(o Options) (*Server, error) {
-	s := &Server{options: o, routes: newRoutes(o.Name.String())}
-	s.schedules.byTable = map[schema.TableName]parsedSchedule{}
-	s.budget = newBudget(o.MemstoreLimit, o.FlushSize)
+func Start(o Options) (_ *Server, err error) {
 	if err := storage.MkdirAll(o.FS, o.FS.PathJoin(o.Root, cluster.LogsDir)); err != nil {
 		return nil, err
 	}
-	log, err := wal.Create(o.FS, o.FS.PathJoin(o.Root, cluster.LogDir(o.Name)),
+	s := newServer(o)
+	s.host.Log, err = wal.Create(o.FS, o.FS.PathJoin(o.Root, cluster.LogDir(o.Name)),
 		wal.Options{NoSync: o.NoSync, FileSize: o.LogFileSize, Rolled: s.budget.wakeFlusher, Failed: o.Failed})
 	if err != nil {
 		return nil, err
 	}
-	s.host = region.Host{
-		FS: o.FS, Root: o.Root, Log: log, Catalog: o.Catalog, Cache: hfile.NewCache(o.CacheSize), Memory: s.budget, Now: o.Now,
-		MaxCellSize: o.MaxCellSize, MaxRowSize: o.MaxRowSize, TimestampSlop: o.TimestampSlop.Milliseconds(), Setting: o.Setting,
-	}
-	for _, table := range o.System {
-		r := region.OpenSystem(&s.host, table)
-		s.routes.name(r)
-		s.system = append(s.system, r)
-	}
-	s.client = clientservice.New(clientservice.Options{Regions: s.routes, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
-	s.compactor = newCompactor(&s.options, s.moment, func(h *hosted) { s.startDueMajor(h) })
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	s.running.Go(func() { s.flushLoop(ctx) })
-	s.running.Go(func() { s.upkeepLoop(ctx) })
-	s.running.Go(func() { s.compactor.runLane(ctx, false) })
-	s.running.Go(func() { s.compactor.runLane(ctx, true) })
+	s.life, s.stop = context.WithCancel(context.Background())
+	s.running.Go(func() { s.flushLoop(s.life) })
+	s.running.Go(func() { s.upkeepLoop(s.life) })
+	s.running.Go(func() { s.compactor.runLane(s.life, false) })
+	s.running.Go(func() { s.compactor.runLane(s.life, true) })
 	return s, nil
 }
 
@@ -145,12 +140,25 @@ func Start(o Options) (*Server, error) {
 // closed are dropped, to be recovered from the log.
 func (s *Server) Stop() error {
 	s.stop()
+	s.calls.Lock()
+	defer s.calls.Unlock()
 	s.client.Close()
 	for _, r := range s.all() {
 		r.Abandon()
 	}
 	s.running.Wait()
+	s.prepared.drop(0)
 	return s.host.Log.Close()
+}
+
+// whileRunning refuses a call once the server stops, and otherwise has Stop wait for it.
+func (s *Server) whileRunning(call func() error) error {
+	s.calls.RLock()
+	defer s.calls.RUnlock()
+	if s.life.Err() != nil {
+		return exception.RegionServerStopped.New("server %s has stopped", s.Name())
+	}
+	return call()
 }
 
 // Services returns ClientService and AdminService.
@@ -161,10 +169,11 @@ func (s *Server) Name() cluster.ServerName { return s.options.Name }
 
 // Find returns the open region with a full or encoded name.
 func (s *Server) Find(name []byte) (*region.Region, error) {
-	if _, r, _ := s.routes.Resolve(name); r != nil {
-		return r, nil
+	_, r, err := s.routes.Resolve(name)
+	if r == nil && err == nil {
+		err = s.routes.notOnline(name)
 	}
-	return nil, s.routes.notOnline(name)
+	return r, err
 }
 
 // findHosted is Find among the regions that the master has assigned.
@@ -178,71 +187,6 @@ func (s *Server) findHosted(name string) (*hosted, error) {
 }
 
 func (s *Server) all() []*hosted { return s.routes.all() }
-
-// Open implements cluster.Server.
-func (s *Server) Open(a cluster.Assignment) error {
-	if r, err := s.Find([]byte(a.Region.Encoded())); err == nil {
-		if r.Epoch() == a.Epoch {
-			return nil
-		}
-		return exception.IO.New("region %s is open under epoch %d, not %d", r, r.Epoch(), a.Epoch)
-	}
-	r, err := region.Open(&s.host, a)
-	if err != nil {
-		return err
-	}
-	h := s.newHosted(r)
-	s.routes.add(h)
-	s.inherit(h)
-	return nil
-}
-
-// Close implements cluster.Server.
-func (s *Server) Close(name string, _ uint64) error {
-	h, err := s.findHosted(name)
-	if err != nil {
-		return nil
-	}
-	if err := h.Close(); err != nil {
-		return err
-	}
-	s.routes.remove(h)
-	s.compactor.cancel(func(j *job) bool { return j.hosted == h })
-	s.budget.wakeFlusher()
-	return nil
-}
-
-// Suspend implements cluster.Server.
-func (s *Server) Suspend(name string, _ uint64) error {
-	h, err := s.findHosted(name)
-	if err != nil {
-		return nil
-	}
-	asked := s.compactor.matching(func(j *job) bool { return j.hosted == h && j.kind.isAsked() })
-	if err := s.routes.suspend(h); err != nil {
-		return err
-	}
-	s.compactor.cancel(func(j *job) bool { return j.hosted == h })
-	s.owedMu.Lock()
-	defer s.owedMu.Unlock()
-	for _, j := range asked {
-		s.owed = append(s.owed, owedJob{*h.Info(), h.Table().Families[j.family].Name, j.kind, time.Now().Add(maxHold)})
-	}
-	return nil
-}
-
-// inherit queues the compactions that were asked of the regions which h succeeds.
-func (s *Server) inherit(h *hosted) {
-	s.owedMu.Lock()
-	defer s.owedMu.Unlock()
-	s.owed = slices.DeleteFunc(s.owed, func(o owedJob) bool { return time.Now().After(o.until) })
-	for _, o := range s.owed {
-		family, info := h.Table().FamilyIndex(o.family), h.Info()
-		if family >= 0 && o.region.Table == info.Table && !cluster.RowsOf(o.region).Intersect(cluster.RowsOf(*info)).Empty() {
-			_ = s.compactor.add(&job{hosted: h, family: family, kind: o.kind}) // as in queue
-		}
-	}
-}
 
 // Flush implements cluster.Server.
 func (s *Server) Flush(name string) error {
@@ -265,12 +209,6 @@ func (s *Server) flush(h *hosted) error {
 // Load implements cluster.Server.
 func (s *Server) Load() (cluster.ServerLoad, error) { return s.load(), nil }
 
-// Prepare implements cluster.Server.
-func (s *Server) Prepare(cluster.Assignment) error { return errors.ErrUnsupported }
-
-// Moved implements cluster.Server.
-func (s *Server) Moved(string, cluster.ServerName, uint64) error { return errors.ErrUnsupported }
-
 func (s *Server) load() cluster.ServerLoad {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
@@ -279,7 +217,7 @@ func (s *Server) load() cluster.ServerLoad {
 	for _, j := range s.compactor.matching(func(*job) bool { return true }) {
 		jobs[j.hosted] = append(jobs[j.hosted], j)
 	}
-	for _, r := range s.system {
+	for _, r := range s.routes.allSystem() {
 		load.Regions = append(load.Regions, r.Load())
 	}
 	for _, h := range s.all() {

@@ -26,8 +26,16 @@ type hosted struct {
 	// seed, from 0 to 1, spreads the regions' major compactions over the period.
 	seed float64
 
-	// compacting is under the compactor's lock.
-	compacting bool
+	// origins are the servers that its rows have come from, the latest first. They may
+	// still have scanners on them.
+	origins []cluster.ServerName
+	// held, under the lock of routes, says that it is being suspended.
+	held bool
+	// lost is set when the catalog turns out to have ended its epoch.
+	lost atomic.Pointer[error]
+
+	// compacting and dismissed are under the compactor's lock.
+	compacting, dismissed bool
 	// No compaction starts unasked before restUntil, which came of a rest so long.
 	rest, restUntil atomic.Int64
 
@@ -50,6 +58,13 @@ func (s *Server) newHosted(r *region.Region) *hosted {
 		s.options.Logger.Error("the region will not split by itself", "region", r, "error", err)
 	}
 	return h
+}
+
+func (h *hosted) lostError() error {
+	if err := h.lost.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (h *hosted) restFor(d time.Duration) {
@@ -109,6 +124,8 @@ func (s *Server) upkeepLoop(ctx context.Context) {
 				s.purge(h)
 			}
 			s.startDueMajor(nil)
+			s.routes.forgetOld(now)
+			s.prepared.drop(preparedFor)
 			last = now
 		}
 	}

@@ -1,6 +1,7 @@
 package clientservice
 
 import (
+	"context"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -80,6 +81,35 @@ func (l *leases) sweep() {
 	if l.timer = nil; len(l.byID) > 0 {
 		l.timer = time.AfterFunc(l.period/4, l.sweep)
 	}
+}
+
+// AwaitScanners returns once no scan is under way, or with ctx's error.
+func (s *Service) AwaitScanners(ctx context.Context) error {
+	const period = 20 * time.Millisecond
+	for s.leases.anyLive() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(period):
+		}
+	}
+	return nil
+}
+
+func (l *leases) anyLive() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	for _, scan := range l.byID {
+		if !scan.mu.TryLock() {
+			return true
+		}
+		live := scan.scanner != nil && now.Before(scan.expires)
+		if scan.mu.Unlock(); live {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *leases) close() {

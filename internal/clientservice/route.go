@@ -15,12 +15,15 @@ import (
 // Regions finds the regions of a server.
 type Regions interface {
 	// Resolve returns the rows of the region with a full or encoded name. The region
-	// itself is nil if it has been split, merged or reopened since.
+	// itself is nil if it has been split or merged since. The rows of one that has
+	// moved come with the error that says where to.
 	Resolve(name []byte) (*schema.Region, *region.Region, error)
 	// Locate returns the region of addressed's table that now has a row or, with
 	// below, the rows just before it. If those rows are between regions it waits,
 	// after calling beforeWait.
 	Locate(addressed *schema.Region, row []byte, below bool, beforeWait func()) (*region.Region, error)
+	// Origins returns the servers from which the rows of a region have come, the latest first.
+	Origins(name []byte) []cluster.ServerName
 }
 
 // A target is the region that a client has addressed.

@@ -4,7 +4,7 @@
 // Invariants:
 //   - The catalog is the only truth: a file counts once an Edit naming it is committed.
 //   - Each assignment of a region has a higher epoch than all before it, and only
-//     the current epoch can commit.
+//     the current epoch can commit. A new epoch is above those of all regions so far.
 //   - Every call can be repeated without harm.
 //   - Values that cross these interfaces are not changed afterwards.
 package cluster

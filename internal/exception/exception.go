@@ -22,6 +22,7 @@ const hbase = "org.apache.hadoop.hbase."
 const (
 	IO                        Class = "java.io.IOException"
 	NotServingRegion          Class = hbase + "NotServingRegionException"
+	RegionMoved               Class = hbase + "exceptions.RegionMovedException"
 	RegionOpening             Class = hbase + "exceptions.RegionOpeningException"
 	RegionTooBusy             Class = hbase + "RegionTooBusyException"
 	CallQueueTooBig           Class = hbase + "CallQueueTooBigException"
@@ -66,7 +67,7 @@ func (c Class) Error() string { return string(c) }
 // Retryable reports whether the same call may succeed later.
 func (c Class) Retryable() bool {
 	switch c {
-	case IO, NotServingRegion, RegionOpening, RegionTooBusy, CallQueueTooBig, MultiActionResultTooLarge,
+	case IO, NotServingRegion, RegionMoved, RegionOpening, RegionTooBusy, CallQueueTooBig, MultiActionResultTooLarge,
 		RegionServerStopped, WrongRegion, ServerNotRunningYet:
 		return true
 	}

@@ -30,16 +30,6 @@ type Compaction struct {
 	MaxOutput int64
 }
 
-// CompactMinor does the merge that the policy picks in the family, if any.
-func (r *Region) CompactMinor(family int, policy compaction.Policy) error {
-	return r.Compact(Compaction{Family: family, Pick: func(s compaction.Store) compaction.Pick {
-		return policy.For(r.table, r.table.Families[family]).Minor(s, compaction.Moment{})
-	}})
-}
-
-// CompactMajor rewrites all the family's files as one.
-func (r *Region) CompactMajor(family int) error { return r.Compact(Compaction{Family: family}) }
-
 // Store describes the family with that index. It is empty once the region is closed.
 func (r *Region) Store(family int) compaction.Store {
 	if v := r.view.Load(); v != nil {

@@ -37,7 +37,7 @@ func withChecksum(data string) []byte {
 // These are the bytes that docs/formats describes, and that later releases must read.
 func TestFormats(t *testing.T) {
 	g, record, nonceFile := incrementOnce(t)
-	id := IDOf(g.assignment.Region)
+	id := g.assignment.Region.Hash()
 	nonce := "\x18" + long(0x4FCDFCACCA5AAA33) + long(1000) + long(5)
 	require.Equal(t, "\x01"+string(id[:])+"\x01\xe8\x07"+nonce+string(newCell("r", "f:n", 1000, cell.Put, long(5))), string(record))
 	require.Equal(t, withChecksum("MINKENON\x00\x00\x00\x01"+"\x01"+nonce), nonceFile)
@@ -53,7 +53,7 @@ func TestDamagedNonceFileKeepsItsRegionClosedUntilItExpires(t *testing.T) {
 		require.Error(t, CheckNonceFile(data[:at]))
 	}
 	require.NoError(t, storage.WriteFile(g.host.FS, path, data[1:]))
-	_, err := Open(&g.host, g.assignment)
+	_, err := g.tryOpen()
 	require.ErrorContains(t, err, path)
 	g.now.Add(nonceLifetime)
 	g.reopen()

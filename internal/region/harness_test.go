@@ -76,8 +76,14 @@ func newRig(t testing.TB, table *schema.Table, start, end string) *rig {
 func (g *rig) open() {
 	g.assignment.Epoch++
 	var err error
-	g.region, err = Open(&g.host, g.assignment)
+	g.region, err = g.tryOpen()
 	require.NoError(g.t, err)
+}
+
+func (g *rig) tryOpen() (*Region, error) {
+	var prepared Prepared
+	defer prepared.Close()
+	return prepared.Open(&g.host, g.assignment)
 }
 
 func (g *rig) reopen() {
@@ -92,13 +98,15 @@ func (g *rig) compactMinor(count int) {
 	for family := range g.assignment.Table.Families {
 		policy := compaction.DefaultPolicy(128 << 20)
 		policy.MinFiles, policy.MaxFiles = count, count
-		require.NoError(g.t, g.region.CompactMinor(family, policy))
+		require.NoError(g.t, g.region.Compact(Compaction{Family: family, Pick: func(s compaction.Store) compaction.Pick {
+			return policy.For(g.region.table, g.region.table.Families[family]).Minor(s, compaction.Moment{})
+		}}))
 	}
 }
 
 func (g *rig) compactMajor() {
 	for family := range g.assignment.Table.Families {
-		require.NoError(g.t, g.region.CompactMajor(family))
+		require.NoError(g.t, g.region.Compact(Compaction{Family: family}))
 	}
 }
 

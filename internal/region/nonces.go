@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"math/bits"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/minkedb/minke/internal/cluster"
-	"github.com/minkedb/minke/internal/storage"
 )
 
 const (
@@ -52,11 +50,13 @@ func parseNonceEntry(b []byte) (seq uint64, nonce []byte, size int) {
 // nonces remembers the results of recent writes. It forgets a whole set at a time,
 // so it needs no pointer and no timer for each.
 type nonces struct {
-	mu             sync.Mutex
-	current, older nonceSet
-	// files are read by a flush, and changed by its commit.
+	mu   sync.Mutex
+	sets nonceSets
+	// files belong to whoever flushes.
 	files []nonceFile
 }
+
+type nonceSets struct{ current, older nonceSet }
 
 type nonceSet struct {
 	offsets map[uint64]uint32
@@ -73,7 +73,7 @@ type nonceFile struct {
 func (n *nonces) find(key uint64) (memo []byte, seq uint64, seen bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, set := range [...]*nonceSet{&n.current, &n.older} {
+	for _, set := range [...]*nonceSet{&n.sets.current, &n.sets.older} {
 		if offset, ok := set.offsets[key]; ok {
 			seq, nonce, _ := parseNonceEntry(set.entries[offset:])
 			return nonce[nonceKeySize:], seq, true
@@ -85,6 +85,10 @@ func (n *nonces) find(key uint64) (memo []byte, seq uint64, seen bool) {
 func (n *nonces) add(entry []byte, now int64) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	n.sets.add(entry, now)
+}
+
+func (n *nonceSets) add(entry []byte, now int64) {
 	set := &n.current
 	if set.offsets == nil || len(set.entries) >= nonceBudget || now-set.first >= nonceLifetime {
 		n.older, n.current = n.current, nonceSet{offsets: map[uint64]uint32{}, first: now}
@@ -99,7 +103,7 @@ func (r *Region) ForgetOldNonces() {
 	n := &r.nonces
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, set := range [...]*nonceSet{&n.current, &n.older} {
+	for _, set := range [...]*nonceSet{&n.sets.current, &n.sets.older} {
 		if r.host.Now()-set.last >= nonceLifetime {
 			*set = nonceSet{}
 		}
@@ -129,26 +133,6 @@ func readNonceFile(data []byte, visit func(entry []byte)) error {
 
 // CheckNonceFile verifies the contents of a nonce file.
 func CheckNonceFile(data []byte) error { return readNonceFile(data, func([]byte) {}) }
-
-func (n *nonces) load(host *Host, files []cluster.NonceFile) error {
-	now := host.Now()
-	for _, f := range files {
-		n.files = append(n.files, nonceFile{NonceFile: f})
-		if f.Expires <= now {
-			continue
-		}
-		path := host.FS.PathJoin(host.Root, f.File)
-		data, err := storage.ReadFile(host.FS, path)
-		if err != nil {
-			return err
-		}
-		if err := readNonceFile(data, func(entry []byte) { n.add(entry, now) }); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		n.files[len(n.files)-1].size = len(data)
-	}
-	return nil
-}
 
 // outdated returns how many of the oldest files hold only nonces that may be forgotten.
 func (n *nonces) outdated(now int64) int {

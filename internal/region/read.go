@@ -17,7 +17,12 @@ type Session struct {
 	staging
 }
 
-func (r *Region) readPoint() uint64 { return min(r.applied.Load(), r.host.Log.Settled()) }
+func (r *Region) readPoint() uint64 {
+	if r.system != nil {
+		return 0
+	}
+	return min(r.applied.Load(), r.host.Log.Settled())
+}
 
 func (r *Region) scope(readPoint uint64) scan.Scope {
 	scope := scan.Scope{Table: r.table, ReadPoint: readPoint, Now: r.host.Now()}

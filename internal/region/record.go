@@ -8,17 +8,13 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/minkedb/minke/internal/cell"
-	"github.com/minkedb/minke/internal/schema"
 )
 
 // The layout of a log record is drawn in docs/formats/wal.md.
 const recordWrite = 1
 
-// An ID is a region's encoded name, as bytes.
-type ID [16]byte
-
-// IDOf returns a user region's ID.
-func IDOf(r schema.Region) ID { return r.Hash() }
+// An ID is a region's Hash.
+type ID = [16]byte
 
 func appendRecordPrefix(b []byte, id ID, epoch uint64) []byte {
 	return binary.AppendUvarint(append(append(b, recordWrite), id[:]...), epoch)

@@ -15,7 +15,6 @@
 package region
 
 import (
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -26,7 +25,6 @@ import (
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/schema"
-	"github.com/minkedb/minke/memstore"
 	"github.com/minkedb/minke/wal"
 )
 
@@ -101,64 +99,6 @@ type Region struct {
 	reads, filteredReads, writes atomic.Uint64
 }
 
-// Open starts serving an assignment. It reads no log.
-func Open(host *Host, a cluster.Assignment) (*Region, error) {
-	r := newRegion(host, a.Region, a.Table)
-	r.epoch = a.Epoch
-	r.recordPrefix = appendRecordPrefix(nil, IDOf(a.Region), a.Epoch)
-	r.clock.last.Store(a.Clock + 1)
-	if err := r.nonces.load(host, a.Nonces); err != nil {
-		return nil, err
-	}
-	stores := make([]store, len(a.Table.Families))
-	// The view takes references of its own.
-	defer func() {
-		for _, s := range stores {
-			unrefAll(s.files)
-		}
-	}()
-	var seq uint64
-	for i, family := range a.Table.Families {
-		stored := a.Stores[string(family.Name)]
-		stores[i] = store{active: new(memstore.Memstore), flushedSeq: stored.FlushedSeq, majorCompactedAt: stored.MajorCompactedAt}
-		seq = max(seq, stored.FlushedSeq)
-		for _, slice := range stored.Slices {
-			f, err := r.openFile(slice)
-			if err != nil {
-				return nil, fmt.Errorf("region %s: %w", r, err)
-			}
-			stores[i].files, seq = append(stores[i].files, f), max(seq, slice.MaxSeq)
-		}
-	}
-	// A read point below the files' sequence numbers would hide cells that kept theirs.
-	host.Log.AdvanceTo(seq)
-	if err := host.Log.Wait(seq); err != nil {
-		return nil, err
-	}
-	r.applied.Store(seq)
-	r.view.Store(newView(stores))
-	return r, nil
-}
-
-// OpenForRecovery opens a region only to Replay and Flush. It reads no file, so
-// damage to one keeps that region from opening, but not the log from being recovered.
-func OpenForRecovery(host *Host, a cluster.Assignment) (*Region, error) {
-	flushed := make(map[string]cluster.Store, len(a.Stores))
-	for family, s := range a.Stores {
-		flushed[family] = cluster.Store{FlushedSeq: s.FlushedSeq}
-	}
-	a.Stores, a.Nonces = flushed, nil
-	return Open(host, a)
-}
-
-// OpenSystem serves a view of the catalog as a read-only region.
-func OpenSystem(host *Host, t *cluster.SystemTable) *Region {
-	r := newRegion(host, t.Region, t.Table)
-	r.system = t
-	r.view.Store(newView(nil))
-	return r
-}
-
 func newRegion(host *Host, info schema.Region, table *schema.Table) *Region {
 	return &Region{
 		host: host, info: info, table: table,
@@ -179,7 +119,9 @@ func (r *Region) notServing() error {
 	return exception.NotServingRegion.New("region %s is not online", r)
 }
 
-func (r *Region) String() string { return cell.Escape([]byte(r.info.Name())) }
+func nameOf(r schema.Region) string { return cell.Escape([]byte(r.Name())) }
+
+func (r *Region) String() string { return nameOf(r.info) }
 
 // Info returns the region's name and rows.
 func (r *Region) Info() *schema.Region { return &r.info }

@@ -23,6 +23,7 @@ import (
 	"github.com/minkedb/minke/internal/config"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/rpcclient"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/internal/settings"
@@ -219,5 +220,5 @@ func (n *node) compact(row string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(r.CompactMajor(0), r.CompactMajor(1))
+	return errors.Join(r.Compact(region.Compaction{Family: 0}), r.Compact(region.Compaction{Family: 1}))
 }
