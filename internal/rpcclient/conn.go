@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cellblock"
@@ -93,6 +94,9 @@ func (c *Conn) Close() { c.fail(c.broken(net.ErrClosed)) }
 // Err returns why the connection ended, or nil while it lasts.
 func (c *Conn) Err() error { return context.Cause(c.life) }
 
+// Done is closed when the connection has ended and its last reply has been delivered.
+func (c *Conn) Done() <-chan struct{} { return c.drained }
+
 func (c *Conn) fail(err error) {
 	c.end(err)
 	_ = c.socket.Close() // the first error is the one to report
@@ -124,6 +128,14 @@ func (c *Conn) Call(ctx context.Context, method string, request, response proto.
 		return nil, err
 	}
 	return c.codec.Decode(nil, block)
+}
+
+// CallRaw is Call without cells, for messages that the caller encodes and decodes.
+func (c *Conn) CallRaw(ctx context.Context, method string, request []byte) ([]byte, error) {
+	var in, out emptypb.Empty
+	in.ProtoReflect().SetUnknown(request)
+	_, err := c.Send(ctx, &pb.RequestHeader{MethodName: &method}, &in, &out, nil)
+	return out.ProtoReflect().GetUnknown(), err
 }
 
 // Send is Call with the cell blocks as they are on the wire. It fills in the header's
