@@ -63,7 +63,7 @@ func (r reshaping) estimateDrops(regions []*catalog.Region, gap cluster.RowRange
 	lettingGo := map[string]int{}
 	inside, across := make([][]cluster.Slice, len(regions)), make([][]cluster.Slice, len(regions))
 	for i, region := range regions {
-		for _, store := range region.Stores {
+		for _, store := range region.Stores.Unpack() {
 			for _, s := range store.Slices {
 				if rows := region.RowsOf(s); len(cluster.Without(rows, gap)) == 0 {
 					inside[i] = append(inside[i], s)

@@ -115,10 +115,9 @@ func (m *Master) finishClosing(e *catalog.Edit, t catalog.Table) *catalog.Table 
 	if t.Altered != nil {
 		t.Schema, t.Altered = t.Altered, nil
 		for _, r := range e.RegionsOf(t.Schema.Name) {
-			next := *r
-			next.Stores = maps.Clone(r.Stores)
-			maps.DeleteFunc(next.Stores, func(family string, _ cluster.Store) bool { return t.Schema.FamilyIndex([]byte(family)) < 0 })
-			if len(next.Stores) < len(r.Stores) {
+			next, stores := *r, r.Stores.Unpack()
+			maps.DeleteFunc(stores, func(family string, _ cluster.Store) bool { return t.Schema.FamilyIndex([]byte(family)) < 0 })
+			if next.Stores = catalog.PackStores(stores); next.Stores != r.Stores {
 				e.PutRegion(next)
 			}
 		}
@@ -145,7 +144,7 @@ func openRegions(state *catalog.State, table schema.TableName) []*catalog.Region
 
 func assignment(state *catalog.State, r *catalog.Region) cluster.Assignment {
 	return cluster.Assignment{
-		Region: r.Info, Table: state.Table(r.Info.Table).Schema, Epoch: r.Epoch, Stores: r.Stores, Clock: r.Clock, Nonces: r.Nonces,
+		Region: r.Info, Table: state.Table(r.Info.Table).Schema, Epoch: r.Epoch, Stores: r.Stores.Unpack(), Clock: r.Clock, Nonces: r.Nonces,
 	}
 }
 

@@ -244,7 +244,7 @@ func (w *world) put(table schema.TableName, family string, n uint64) {
 
 // flushed returns what a region's listed files hold of a family.
 func (w *world) flushed(r schema.Region, family string) (writes []uint64, files []string) {
-	for _, slice := range w.catalog.State().Region(r.Encoded()).Stores[family].Slices {
+	for _, slice := range w.catalog.State().Region(r.Encoded()).Stores.Unpack()[family].Slices {
 		data, err := storage.ReadFile(w.options.FS, w.path(slice.File))
 		require.NoError(w.t, err)
 		for _, word := range strings.Fields(string(data)) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -60,7 +61,7 @@ func step(t testing.TB, e *Edit) {
 	e.PutProcedure(Procedure{ID: n, Nonce: Nonce{1, n}})
 	e.PutRegion(Region{
 		Info:   schema.Region{Table: table.Name, Start: []byte{byte(n % 4)}, ID: int64(n)},
-		Stores: map[string]cluster.Store{"f": {Slices: []cluster.Slice{{File: fmt.Sprint("file", n)}}}},
+		Stores: PackStores(map[string]cluster.Store{"f": {Slices: []cluster.Slice{{File: fmt.Sprint("file", n)}}}}),
 	})
 }
 
@@ -76,11 +77,7 @@ func dump(s *State) string {
 	for ch := range s.contents {
 		fmt.Fprintf(&text, "%q\n", record.Encode(nil, &ch, (*change).fields))
 	}
-	s.listings.Ascend(func(l listing) bool {
-		fmt.Fprintln(&text, l)
-		return true
-	})
-	fmt.Fprintln(&text, s.byEncoded.Len(), s.byNonce.Len())
+	fmt.Fprintln(&text, slices.Collect(s.listings.all), s.Holdings(), s.byEncoded.size, s.byNonce.size)
 	return text.String()
 }
 
@@ -92,8 +89,8 @@ func requireHistory(t testing.TB, s *State) uint64 {
 		step(t, &want)
 	}
 	require.Equal(t, dump(want.State), dump(s))
-	require.Equal(t, s.regions.Len(), s.byEncoded.Len())
-	require.Equal(t, s.regions.Len(), s.listings.Len())
+	require.Equal(t, s.regions.size, s.byEncoded.size)
+	require.Equal(t, s.regions.size, s.listings.size)
 	return s.Cluster().LastProcedure
 }
 
@@ -102,12 +99,12 @@ func TestEveryFieldSurvives(t *testing.T) {
 	region := Region{
 		Info: schema.Region{Table: table.Schema.Name, Start: []byte("a"), End: []byte("b"), ID: 2}, State: Recovering,
 		Server: cluster.ServerName{Host: "h", Port: 3, StartCode: 4}, Epoch: 5, Edits: 6, LoggedEpoch: 7, ChangedAt: 8, Clock: -9,
-		Stores: map[string]cluster.Store{
+		Stores: PackStores(map[string]cluster.Store{
 			"f": {FlushedSeq: 10, MajorCompactedAt: 11, Slices: []cluster.Slice{
 				{File: "x", Size: 12, MaxSeq: 13, Rows: []cluster.RowRange{{End: []byte("c")}, {Start: []byte("d")}}},
 				{File: "y"}, {File: "w", Rows: []cluster.RowRange{{}}},
 			}}, "g": {},
-		},
+		}),
 		Nonces: []cluster.NonceFile{{File: "z", Expires: 14}},
 	}
 	o := options(vfs.NewMem(), 0)
@@ -367,7 +364,7 @@ func BenchmarkMillionRegions(b *testing.B) {
 		e.PutTable(Table{Schema: table})
 		for i := range 1_000_000 {
 			store := cluster.Store{Slices: []cluster.Slice{{File: cluster.DataFile(info(i), "f", 1, 0)}}}
-			e.PutRegion(Region{Info: info(i), State: Open, Epoch: 1, Stores: map[string]cluster.Store{"f": store}})
+			e.PutRegion(Region{Info: info(i), State: Open, Epoch: 1, Stores: PackStores(map[string]cluster.Store{"f": store})})
 		}
 	})
 	require.NoError(b, err)

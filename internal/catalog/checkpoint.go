@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,8 +40,9 @@ func (f folder) writeCheckpoint(state *State, at position) (int64, error) {
 		}
 	}
 	add(at.encode())
-	for ch := range state.contents {
-		data = record.Encode(data[:0], &[]change{ch}, editFields)
+	edit := make([]change, 1)
+	for edit[0] = range state.contents {
+		data = record.Encode(data[:0], &edit, editFields)
 		add(data)
 	}
 	add(nil)
@@ -55,7 +57,7 @@ func (f folder) writeCheckpoint(state *State, at position) (int64, error) {
 }
 
 func (f folder) readCheckpoint(generation uint64) (state *State, at position, err error) {
-	state = newState()
+	loader := newLoader()
 	path := f.checkpointPath(generation)
 	var count uint64
 	ended := false
@@ -65,12 +67,14 @@ func (f folder) readCheckpoint(generation uint64) (state *State, at position, er
 		}
 		count, ended = count+1, len(value) == 0
 		if count > 1 {
-			return state.applyRecord(value)
+			loader.add(value)
+			return nil
 		}
 		at, err = decodePosition(value)
 		return err
 	})
-	if err == nil && (!ended || at.generation != generation) {
+	state, failure := loader.finish()
+	if err = cmp.Or(err, failure); err == nil && (!ended || at.generation != generation) {
 		err = fmt.Errorf("%w: it is not the whole of generation %d", ErrDamaged, generation)
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/minkedb/minke/internal/cluster"
@@ -24,14 +23,13 @@ func (e *Edit) Commit(edit cluster.Edit) (unlisted []string, err error) {
 	}
 	r := *old
 	r.Edits, r.Clock = edit.Number, max(r.Clock, edit.Clock)
-	r.Stores = make(map[string]cluster.Store, len(old.Stores))
-	maps.Copy(r.Stores, old.Stores)
+	stores := old.Stores.Unpack()
 	table := e.Table(r.Info.Table).Schema
 	for _, change := range edit.Stores {
 		if table.FamilyIndex([]byte(change.Family)) < 0 {
 			return nil, fmt.Errorf("region %s: table %s has no family %q", edit.Region, table.Name, change.Family)
 		}
-		if r.Stores[change.Family], err = editStore(r.Stores[change.Family], change); err != nil {
+		if stores[change.Family], err = editStore(stores[change.Family], change); err != nil {
 			return nil, fmt.Errorf("region %s, family %q: %w", edit.Region, change.Family, err)
 		}
 		for _, file := range change.Replaced {
@@ -41,6 +39,7 @@ func (e *Edit) Commit(edit cluster.Edit) (unlisted []string, err error) {
 			}
 		}
 	}
+	r.Stores = PackStores(stores)
 	r.Nonces = slices.DeleteFunc(slices.Concat(r.Nonces, edit.Nonces), func(n cluster.NonceFile) bool {
 		return slices.Contains(edit.ExpiredNonces, n.File)
 	})

@@ -49,7 +49,7 @@ func TestCommit(t *testing.T) {
 	requireFiles("e d")
 	require.Equal(t, []string{"a", "b", "c"}, first.Files(), "older states stay as they were")
 	require.EqualValues(t, 9, region().Clock)
-	require.EqualValues(t, 9, region().Stores["f"].FlushedSeq)
+	require.EqualValues(t, 9, region().Stores.Unpack()["f"].FlushedSeq)
 
 	_, err := e.Commit(cluster.Edit{Region: info.Encoded(), Epoch: 7, Number: 5, Stores: []cluster.StoreEdit{{Family: "g"}}})
 	require.ErrorContains(t, err, "no family")

@@ -1,10 +1,6 @@
 package catalog
 
 import (
-	"cmp"
-	"path"
-	"slices"
-
 	"github.com/minkedb/minke/internal/record"
 	"github.com/minkedb/minke/internal/schema"
 )
@@ -19,7 +15,11 @@ type Edit struct {
 }
 
 // A change stores one record, or removes the one with its key. Log records and
-// checkpoints both consist of changes, and all go through State.apply.
+// checkpoints both consist of changes, and all go through State.apply, except a
+// checkpoint's regions, which are indexed in bulk.
+//
+// A new kind of record needs a field here, a tree in State, a case in apply and a line
+// in contents. If it lists data files, apply tells State.relist.
 type change struct {
 	remove    bool
 	cluster   *Cluster
@@ -102,76 +102,21 @@ func (s *State) apply(ch change) {
 	switch {
 	case ch.cluster != nil:
 		s.cluster = *ch.cluster
-	case ch.namespace != nil && ch.remove:
-		s.namespaces.Delete(ch.namespace)
 	case ch.namespace != nil:
-		s.namespaces.ReplaceOrInsert(ch.namespace)
+		s.namespaces.change(s.owner, ch.namespace, ch.remove)
 	case ch.table != nil:
 		ch.table.key = ch.table.Schema.Name.String()
-		if ch.remove {
-			s.tables.Delete(ch.table)
-		} else {
-			s.tables.ReplaceOrInsert(ch.table)
-		}
+		s.tables.change(s.owner, ch.table, ch.remove)
 	case ch.region != nil:
 		s.applyRegion(ch.region, ch.remove)
-	case ch.procedure != nil && ch.remove:
-		if old, ok := s.procedures.Delete(ch.procedure); ok {
-			s.byNonce.Delete(old)
-		}
 	case ch.procedure != nil:
-		s.procedures.ReplaceOrInsert(ch.procedure)
-		if ch.procedure.Nonce.Value != 0 {
-			s.byNonce.ReplaceOrInsert(ch.procedure)
+		if old := s.procedures.change(s.owner, ch.procedure, ch.remove); old != nil {
+			s.byNonce.remove(s.owner, old)
+		}
+		if !ch.remove && ch.procedure.Nonce.Value != 0 {
+			s.byNonce.put(s.owner, ch.procedure)
 		}
 	}
-}
-
-func (s *State) applyRegion(r *Region, remove bool) {
-	r.table = r.Info.Table.String()
-	var old *Region
-	if remove {
-		r.encoded = ""
-		old, _ = s.regions.Delete(r)
-	} else {
-		r.encoded = r.Info.Encoded()
-		old, _ = s.regions.ReplaceOrInsert(r)
-		s.byEncoded.ReplaceOrInsert(r)
-	}
-	before, after := old.listings(), r.listings()
-	if old != nil && old.encoded != r.encoded {
-		s.byEncoded.Delete(old)
-	}
-	// Most edits keep most files, and each change of the index copies nodes.
-	for _, l := range before {
-		if _, kept := slices.BinarySearchFunc(after, l, compareListings); !kept {
-			s.listings.Delete(l)
-		}
-	}
-	for _, l := range after {
-		if _, had := slices.BinarySearchFunc(before, l, compareListings); !had {
-			s.listings.ReplaceOrInsert(l)
-		}
-	}
-}
-
-func (r *Region) listings() []listing {
-	if r == nil {
-		return nil
-	}
-	var listings []listing
-	for _, file := range r.Files() {
-		listings = append(listings, listing{path.Base(file), r.encoded})
-	}
-	slices.SortFunc(listings, compareListings)
-	return listings
-}
-
-func compareListings(a, b listing) int {
-	if a.file != b.file {
-		return cmp.Compare(a.file, b.file)
-	}
-	return cmp.Compare(a.region, b.region)
 }
 
 // contents yields changes that build the state from nothing.
@@ -181,8 +126,8 @@ func (s *State) contents(yield func(change) bool) {
 		more = more && yield(ch)
 		return more
 	}
-	s.namespaces.Ascend(func(n *Namespace) bool { return emit(change{namespace: n}) })
-	s.tables.Ascend(func(t *Table) bool { return emit(change{table: t}) })
-	s.regions.Ascend(func(r *Region) bool { return emit(change{region: r}) })
-	s.procedures.Ascend(func(p *Procedure) bool { return emit(change{procedure: p}) })
+	s.namespaces.all(func(n *Namespace) bool { return emit(change{namespace: n}) })
+	s.tables.all(func(t *Table) bool { return emit(change{table: t}) })
+	s.regions.all(func(r *Region) bool { return emit(change{region: r}) })
+	s.procedures.all(func(p *Procedure) bool { return emit(change{procedure: p}) })
 }

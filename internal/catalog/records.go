@@ -1,8 +1,8 @@
 package catalog
 
 import (
-	"maps"
-	"slices"
+	"bytes"
+	"strings"
 
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/record"
@@ -112,7 +112,7 @@ type Region struct {
 	LoggedEpoch uint64
 	// ChangedAt is when its state last changed.
 	ChangedAt int64
-	Stores    map[string]cluster.Store
+	Stores    Stores
 	Clock     int64
 	Nonces    []cluster.NonceFile
 	// Unassigned keeps it Closed although its table is enabled.
@@ -129,11 +129,21 @@ func (r *Region) fields(c *record.Codec) {
 	record.Number(c, 8, &r.Edits)
 	record.Number(c, 9, &r.LoggedEpoch)
 	record.Number(c, 10, &r.ChangedAt)
-	record.Dictionary(c, 11, &r.Stores, record.Store)
+	r.Stores.field(c)
 	record.Number(c, 12, &r.Clock)
 	record.List(c, 13, &r.Nonces, record.NonceFile)
 	record.Flag(c, 14, &r.Unassigned)
 	c.Require(r.State <= Recovering)
+}
+
+// name sets what a region goes by in the indexes. Like, unless nil, is a region that
+// has been named, and may have the same names.
+func (r *Region) name(like *Region) {
+	if like == nil || like.Info.Table != r.Info.Table {
+		r.table, r.encoded = r.Info.Table.String(), r.Info.Encoded()
+	} else if r.table, r.encoded = like.table, like.encoded; like.Info.ID != r.Info.ID || !bytes.Equal(like.Info.Start, r.Info.Start) {
+		r.encoded = r.Info.Encoded()
+	}
 }
 
 // Encoded returns the short name of a region that came from a State.
@@ -143,17 +153,16 @@ func (r *Region) Encoded() string { return r.encoded }
 func (r *Region) Accepts(epoch uint64) bool { return r.State != Closed && r.Epoch == epoch }
 
 // Files returns the paths of all that the region lists.
-func (r *Region) Files() []string {
-	var files []string
-	for _, family := range slices.Sorted(maps.Keys(r.Stores)) {
-		for _, s := range r.Stores[family].Slices {
-			files = append(files, s.File)
-		}
-	}
-	for _, n := range r.Nonces {
-		files = append(files, n.File)
-	}
+func (r *Region) Files() (files []string) {
+	r.eachFile(func(file string) { files = append(files, strings.Clone(file)) })
 	return files
+}
+
+func (r *Region) eachFile(visit func(string)) {
+	r.Stores.eachFile(visit)
+	for _, n := range r.Nonces {
+		visit(n.File)
+	}
 }
 
 // A Nonce is how a client marks the repeats of one request. A Value of 0 means none.

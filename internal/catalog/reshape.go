@@ -3,7 +3,6 @@ package catalog
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/minkedb/minke/internal/cluster"
@@ -43,9 +42,8 @@ func (r *Region) RowsOf(s cluster.Slice) []cluster.RowRange {
 }
 
 func (r *Region) narrow(keep func([]cluster.RowRange) []cluster.RowRange) Region {
-	next := *r
-	next.Stores = maps.Clone(r.Stores)
-	for family, store := range r.Stores {
+	next, stores := *r, r.Stores.Unpack()
+	for family, store := range stores {
 		var kept []cluster.Slice
 		for _, s := range store.Slices {
 			if s.Rows = keep(r.RowsOf(s)); len(s.Rows) > 0 {
@@ -53,8 +51,9 @@ func (r *Region) narrow(keep func([]cluster.RowRange) []cluster.RowRange) Region
 			}
 		}
 		store.Slices = kept
-		next.Stores[family] = store
+		stores[family] = store
 	}
+	next.Stores = PackStores(stores)
 	return next
 }
 
@@ -62,8 +61,8 @@ func (r *Region) narrow(keep func([]cluster.RowRange) []cluster.RowRange) Region
 func Merge(regions []*Region, id int64) (Region, error) {
 	merged := *regions[0]
 	merged.Info.End, merged.Info.ID = regions[len(regions)-1].Info.End, id
-	merged.Stores, merged.Nonces = map[string]cluster.Store{}, nil
-	orders := map[string]*sliceOrder{}
+	merged.Nonces = nil
+	stores, orders := map[string]cluster.Store{}, map[string]*sliceOrder{}
 	for _, r := range regions {
 		merged.Clock = max(merged.Clock, r.Clock)
 		for _, n := range r.Nonces {
@@ -71,27 +70,28 @@ func Merge(regions []*Region, id int64) (Region, error) {
 				merged.Nonces = append(merged.Nonces, n)
 			}
 		}
-		for family, store := range r.Stores {
+		for family, store := range r.Stores.Unpack() {
 			if orders[family] == nil {
 				orders[family] = &sliceOrder{named: map[string]*placedSlice{}}
 			}
-			sum, order := merged.Stores[family], orders[family]
+			sum, order := stores[family], orders[family]
 			sum.FlushedSeq = max(sum.FlushedSeq, store.FlushedSeq)
 			// The merged store is as overdue as the most overdue of its data.
 			if len(order.all) == 0 || len(store.Slices) > 0 && store.MajorCompactedAt < sum.MajorCompactedAt {
 				sum.MajorCompactedAt = store.MajorCompactedAt
 			}
 			order.add(r, store.Slices)
-			merged.Stores[family] = sum
+			stores[family] = sum
 		}
 	}
 	for family, order := range orders {
-		store := merged.Stores[family]
+		store := stores[family]
 		if store.Slices = order.list(); len(store.Slices) < len(order.all) {
 			return Region{}, fmt.Errorf("family %q: %w", family, ErrTangled)
 		}
-		merged.Stores[family] = store
+		stores[family] = store
 	}
+	merged.Stores = PackStores(stores)
 	return merged, nil
 }
 

@@ -19,7 +19,7 @@ func span(from, to int) cluster.RowRange {
 }
 
 func withSlices(info schema.Region, list ...cluster.Slice) *Region {
-	return &Region{Info: info, Stores: map[string]cluster.Store{"f": {Slices: list}}}
+	return &Region{Info: info, Stores: PackStores(map[string]cluster.Store{"f": {Slices: list}})}
 }
 
 // A shape is a table's regions, and what their files hold: for each row a list of writes.
@@ -66,7 +66,7 @@ func TestReshapingKeepsEachRowsHistory(t *testing.T) {
 		for seq := uint64(1); seq < 200; seq++ {
 			i, row := random.IntN(len(s.regions)), 1+random.IntN(shapeRows-1)
 			r := s.regions[i]
-			list := r.Stores["f"].Slices
+			list := r.Stores.Unpack()["f"].Slices
 			switch roll := random.IntN(12); {
 			case roll < 3:
 				s.regions[i] = withSlices(r.Info, slices.Concat(list, s.write(r, seq, func(row int) []uint64 {
@@ -99,7 +99,7 @@ func TestReshapingKeepsEachRowsHistory(t *testing.T) {
 			}
 			var got [shapeRows][]uint64
 			for _, r := range s.regions {
-				list := r.Stores["f"].Slices
+				list := r.Stores.Unpack()["f"].Slices
 				for row := range got {
 					got[row] = append(got[row], s.read(r, list, row)...)
 				}
@@ -118,26 +118,27 @@ func TestReshapingKeepsEachRowsHistory(t *testing.T) {
 
 func TestWhatCarriesOver(t *testing.T) {
 	nonce := cluster.NonceFile{File: "n", Expires: 9}
-	parent := &Region{Clock: 5, Nonces: []cluster.NonceFile{nonce}, Stores: map[string]cluster.Store{
+	parent := &Region{Clock: 5, Nonces: []cluster.NonceFile{nonce}, Stores: PackStores(map[string]cluster.Store{
 		"f": {FlushedSeq: 3, MajorCompactedAt: 7, Slices: []cluster.Slice{{File: "unbounded", Size: 1, MaxSeq: 3}}},
-	}}
+	})}
 	d := parent.Split([]byte("m"), 2)
 	require.Equal(t, Region{
-		Info: schema.Region{Start: []byte("m"), ID: 2}, Clock: 5, Nonces: parent.Nonces, Stores: map[string]cluster.Store{"f": {
+		Info: schema.Region{Start: []byte("m"), ID: 2}, Clock: 5, Nonces: parent.Nonces, Stores: PackStores(map[string]cluster.Store{"f": {
 			FlushedSeq: 3, MajorCompactedAt: 7, Slices: []cluster.Slice{{File: "unbounded", Size: 1, MaxSeq: 3, Rows: []cluster.RowRange{{Start: []byte("m")}}}},
-		}},
+		}}),
 	}, d[1])
 
 	d[1].Clock, d[1].Nonces = 6, []cluster.NonceFile{nonce, {File: "later"}}
-	d[1].Stores["f"] = cluster.Store{FlushedSeq: 4, MajorCompactedAt: 8, Slices: d[1].Stores["f"].Slices}
-	d[1].Stores["g"] = cluster.Store{FlushedSeq: 2}
+	d[1].Stores = PackStores(map[string]cluster.Store{
+		"f": {FlushedSeq: 4, MajorCompactedAt: 8, Slices: d[1].Stores.Unpack()["f"].Slices}, "g": {FlushedSeq: 2},
+	})
 	merged, err := Merge([]*Region{&d[0], &d[1]}, 3)
 	require.NoError(t, err)
-	require.Equal(t, Region{Info: schema.Region{ID: 3}, Clock: 6, Nonces: d[1].Nonces, Stores: map[string]cluster.Store{
+	require.Equal(t, Region{Info: schema.Region{ID: 3}, Clock: 6, Nonces: d[1].Nonces, Stores: PackStores(map[string]cluster.Store{
 		"f": {FlushedSeq: 4, MajorCompactedAt: 7, Slices: []cluster.Slice{{File: "unbounded", Size: 1, MaxSeq: 3, Rows: []cluster.RowRange{{}}}}},
 		"g": {FlushedSeq: 2},
-	}}, merged)
-	require.Equal(t, cluster.Store{FlushedSeq: 4, MajorCompactedAt: 7}, merged.Without(cluster.RowRange{}).Stores["f"])
+	})}, merged)
+	require.Equal(t, cluster.Store{FlushedSeq: 4, MajorCompactedAt: 7}, merged.Without(cluster.RowRange{}).Stores.Unpack()["f"])
 }
 
 func TestContraryOrdersAreNotMerged(t *testing.T) {

@@ -94,7 +94,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 	state, _, err := catalog.Read(s.disk, root+"/catalog")
 	require.NoError(t, err)
 	regions := state.RegionsOf(table)
-	slice, nonces, log := regions[0].Stores["f"].Slices[0], regions[0].Nonces[0].File, cluster.LogDir(regions[0].Server)
+	slice, nonces, log := regions[0].Stores.Unpack()["f"].Slices[0], regions[0].Nonces[0].File, cluster.LogDir(regions[0].Server)
 	future := cluster.DataFile(regions[0].Info, "f", 1000, 1)
 
 	var fs vfs.FS
@@ -126,7 +126,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 	relist := func(rows ...cluster.RowRange) error {
 		r, s := *regions[0], slice
 		s.Rows = rows
-		r.Stores = map[string]cluster.Store{"f": {Slices: []cluster.Slice{s}}}
+		r.Stores = catalog.PackStores(map[string]cluster.Store{"f": {Slices: []cluster.Slice{s}}})
 		return edit(func(e *catalog.Edit) { e.PutRegion(r) })
 	}
 	for _, fault := range []struct {

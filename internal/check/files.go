@@ -30,7 +30,7 @@ type dataFile struct {
 func (c *checker) needed(done map[string]bool) map[string]dataFile {
 	files := map[string]dataFile{}
 	for r := range c.state.Regions("", nil) {
-		for _, store := range r.Stores {
+		for _, store := range r.Stores.Unpack() {
 			for _, s := range store.Slices {
 				f := dataFile{size: s.Size, whole: files[s.File].whole}
 				if len(s.Rows) == 0 {

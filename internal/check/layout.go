@@ -40,7 +40,7 @@ func (c *checker) layout() {
 }
 
 func (c *checker) stores(t *catalog.Table, r *catalog.Region) {
-	for family, store := range r.Stores {
+	for family, store := range r.Stores.Unpack() {
 		if t.Schema.FamilyIndex([]byte(family)) < 0 {
 			c.problem(cluster.CatalogDir, "region %s has a store of family %q, which its table lacks", r.Encoded(), family)
 		}

@@ -31,6 +31,10 @@ type Codec struct {
 	reading bool
 	data    []byte // written so far, or left to read
 	err     error
+	// skimming reads without allocating, for a Skimmer.
+	skimming bool
+	// shared has the strings that DecodeSharing has read.
+	shared map[string]string
 }
 
 // Encode appends a record to dst.
@@ -42,8 +46,12 @@ func Encode[T any](dst []byte, v *T, fields func(*T, *Codec)) []byte {
 
 // Decode fills v from the whole of data.
 func Decode[T any](data []byte, v *T, fields func(*T, *Codec)) error {
-	c := Codec{reading: true, data: data}
-	fields(v, &c)
+	return read(new(Codec), data, v, fields)
+}
+
+func read[T any](c *Codec, data []byte, v *T, fields func(*T, *Codec)) error {
+	c.reading, c.data, c.err = true, data, nil
+	fields(v, c)
 	c.finish()
 	return c.err
 }
@@ -78,7 +86,10 @@ func (c *Codec) at(field protowire.Number, kind protowire.Type) bool {
 	if c.err != nil || len(c.data) == 0 {
 		return false
 	}
-	tag, n := protowire.ConsumeVarint(c.data)
+	tag, n := uint64(c.data[0]), 1
+	if tag >= 0x80 {
+		tag, n = protowire.ConsumeVarint(c.data)
+	}
 	return tag == protowire.EncodeTag(field, kind) && c.advance(n)
 }
 
@@ -90,6 +101,8 @@ func Number[T ~uint8 | ~uint32 | ~int | ~int64 | ~uint64](c *Codec, field protow
 		if value, n := protowire.ConsumeVarint(c.data); c.advance(n) {
 			*v = T(value)
 		}
+	} else if c.skimming {
+		*v = 0
 	}
 }
 
@@ -110,25 +123,33 @@ func Text[T string | []byte](c *Codec, field protowire.Number, v *T) {
 		c.data = protowire.AppendVarint(protowire.AppendTag(c.data, field, protowire.BytesType), uint64(len(*v)))
 		c.data = append(c.data, *v...)
 	} else if c.reading && c.at(field, protowire.BytesType) {
-		if value, n := protowire.ConsumeString(c.data); c.advance(n) {
-			*v = T(value)
+		if value, n := protowire.ConsumeBytes(c.data); c.advance(n) {
+			setText(c, v, value)
 		}
+	} else if c.skimming {
+		*v = (*v)[:0]
 	}
 }
 
 // Message is a field that holds a record. It reports whether the field is present.
 func Message[T any](c *Codec, field protowire.Number, v *T, fields func(*T, *Codec)) bool {
 	if !c.reading {
-		c.data = protowire.AppendTag(c.data, field, protowire.BytesType)
+		c.data = append(protowire.AppendTag(c.data, field, protowire.BytesType), 0) // most sizes take one byte
 		start := len(c.data)
 		fields(v, c)
-		var size [10]byte
-		c.data = slices.Insert(c.data, start, protowire.AppendVarint(size[:0], uint64(len(c.data)-start))...)
+		size := uint64(len(c.data) - start)
+		if more := protowire.SizeVarint(size) - 1; more > 0 {
+			var room [10]byte
+			c.data = slices.Insert(c.data, start, room[:more]...)
+		}
+		protowire.AppendVarint(c.data[:start-1], size)
 		return true
 	}
-	if !c.at(field, protowire.BytesType) {
-		return false
-	}
+	return c.at(field, protowire.BytesType) && readBody(c, v, fields)
+}
+
+// readBody reads a Message whose tag has been consumed.
+func readBody[T any](c *Codec, v *T, fields func(*T, *Codec)) bool {
 	body, n := protowire.ConsumeBytes(c.data)
 	if !c.advance(n) {
 		return false
@@ -143,12 +164,14 @@ func Message[T any](c *Codec, field protowire.Number, v *T, fields func(*T, *Cod
 
 // Optional is a Message that may be nil.
 func Optional[T any](c *Codec, field protowire.Number, v **T, fields func(*T, *Codec)) {
-	if c.reading {
-		if value := new(T); Message(c, field, value, fields) {
-			*v = value
-		}
-	} else if *v != nil {
+	switch {
+	case !c.reading && *v != nil:
 		Message(c, field, *v, fields)
+	case c.reading && c.at(field, protowire.BytesType):
+		*v = new(T)
+		readBody(c, *v, fields)
+	case c.skimming:
+		*v = nil
 	}
 }
 
@@ -160,9 +183,15 @@ func List[T any](c *Codec, field protowire.Number, v *[]T, fields func(*T, *Code
 		}
 		return
 	}
-	var item, zero T
-	for ; Message(c, field, &item, fields); item = zero {
-		*v = append(*v, item)
+	if c.skimming {
+		*v = (*v)[:0]
+	}
+	for c.at(field, protowire.BytesType) {
+		n := len(*v)
+		if *v = slices.Grow(*v, 1)[:n+1]; !c.skimming {
+			clear((*v)[n:])
+		}
+		readBody(c, &(*v)[n], fields)
 	}
 }
 
