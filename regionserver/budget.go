@@ -22,19 +22,14 @@ type budget struct {
 	limit, flushSize int64
 	used             atomic.Int64
 	// wake tells the flusher that there may be work.
-	wake chan struct{}
+	wake signal
 }
 
 func newBudget(limit, flushSize int64) *budget {
-	return &budget{limit: limit, flushSize: flushSize, wake: make(chan struct{}, 1)}
+	return &budget{limit: limit, flushSize: flushSize, wake: newSignal()}
 }
 
-func (b *budget) wakeFlusher() {
-	select {
-	case b.wake <- struct{}{}:
-	default:
-	}
-}
+func (b *budget) wakeFlusher() { b.wake.raise() }
 
 func (b *budget) share(percent int64) int64 { return b.limit * percent / 100 }
 

@@ -65,6 +65,26 @@ func (j *job) sleep(d time.Duration) {
 	}
 }
 
+// persist runs a step of the job, and waits out the absence of a master before and after it.
+func (j *job) persist(step func() error) error {
+	for {
+		err := step()
+		if !errors.Is(err, region.ErrUncommitted) {
+			return err
+		}
+		for j.Uncommitted() {
+			if j.sleep(commitRetry); j.cancelled.Load() {
+				return errCancelled
+			} else if j.Stopping() {
+				break
+			}
+		}
+		if !errors.Is(err, region.ErrNotBegun) {
+			return nil
+		}
+	}
+}
+
 // After a failure a region's compactions rest, twice as long each time; after a
 // cancellation, for the longest.
 const minRest, maxRest = 2 * time.Second, 10 * time.Minute
@@ -227,7 +247,7 @@ func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
 	// A store with too many files is worse for requests than the compaction that mends it.
 	urgent := len(j.Store(j.family).Files) >= policy.BlockingFiles
 	if j.kind == minor || j.kind == askedMinor {
-		if err := j.DropExpired(j.family); err != nil {
+		if err := j.persist(func() error { return j.DropExpired(j.family) }); err != nil {
 			return err
 		}
 		task.Pick = func(s compaction.Store) compaction.Pick {
@@ -265,7 +285,7 @@ func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
 		}
 		return nil
 	}
-	return j.Compact(task)
+	return j.persist(func() error { return j.Compact(task) })
 }
 
 const windowCheckPeriod = 200 * time.Millisecond

@@ -50,13 +50,21 @@ func (s *Server) flushDue(ctx context.Context) bool {
 		if due == nil {
 			break
 		}
-		if err := s.flush(due); err != nil {
+		if err := s.spill(due); err != nil {
 			if failed[due] = true; unlessClosed(err) != nil {
 				s.options.Logger.Error("a flush failed and will be tried again", "error", err)
 			}
+		} else {
+			s.review(due)
 		}
 	}
 	return len(failed) == 0
+}
+
+// spill flushes a region, and leaves the commit to the background.
+func (s *Server) spill(h *hosted) error {
+	defer s.uncommitted.raise()
+	return h.Spill()
 }
 
 // survey returns the largest region that is due for a flush, if any, and the first
@@ -68,11 +76,13 @@ func (s *Server) survey(except map[*hosted]bool) (due *hosted, needed uint64) {
 	now, age := s.options.Now(), s.options.FlushAge.Milliseconds()
 	var rushing []*hosted
 	for _, r := range s.all() {
+		if seq := r.LogNeeded(); seq != 0 {
+			needed = min(needed, seq)
+		}
 		seq, since := r.Unflushed()
 		if seq == 0 {
 			continue
 		}
-		needed = min(needed, seq)
 		size, full := r.MemstoreSize(), s.budget.fullSize(r.Region)
 		if size >= full/2 && now-since < rushTime.Milliseconds() && !except[r] {
 			rushing = append(rushing, r)

@@ -6,6 +6,8 @@
 //   - All regions share one log. A file of it is removed only once every region has
 //     committed a flush that covers it.
 //   - A region is in the map from before its first write until after its last flush.
+//   - Reads, writes and flushes go on without a master. Compactions wait for one.
+//   - An epoch that has ended here is never served again.
 //   - Memstores stay within their limit, give or take the writes under way: writers
 //     are slowed, then made to wait, then refused.
 package regionserver
@@ -42,7 +44,8 @@ type Options struct {
 	// System are served beside the regions that the master assigns.
 	System []*cluster.SystemTable
 	Logger *slog.Logger
-	// Failed is called if the log stops, after which no write succeeds.
+	// Failed is called once, if the log stops or the catalog shows that the server has been
+	// declared dead. The server is then to be stopped. It must not block.
 	Failed func(error)
 	// Now returns the time in milliseconds.
 	Now func() int64
@@ -94,6 +97,9 @@ type Server struct {
 	turns     turns
 	ended     endedEpochs
 	prepared  preparations
+	// uncommitted is raised when a region has edits for commitLoop.
+	uncommitted signal
+	failed      sync.Once
 
 	// life ends when Stop begins, which then waits for the master's calls, that share
 	// the lock of calls, and for the background work.
@@ -105,11 +111,12 @@ type Server struct {
 
 // newServer returns a server without a log, which can serve system tables.
 func newServer(o Options) *Server {
-	s := &Server{options: o, routes: newRoutes(o.Name.String()), budget: newBudget(o.MemstoreLimit, o.FlushSize)}
+	s := &Server{options: o, routes: newRoutes(o.Name.String()), budget: newBudget(o.MemstoreLimit, o.FlushSize), uncommitted: newSignal()}
 	s.schedules.byTable = map[schema.TableName]parsedSchedule{}
 	s.host = region.Host{
 		FS: o.FS, Root: o.Root, Catalog: o.Catalog, Cache: hfile.NewCache(o.CacheSize), Memory: s.budget, Now: o.Now,
 		MaxCellSize: o.MaxCellSize, MaxRowSize: o.MaxRowSize, TimestampSlop: o.TimestampSlop.Milliseconds(), Setting: o.Setting,
+		Refused: s.uncommitted.raise,
 	}
 	s.client = clientservice.New(clientservice.Options{Regions: s.routes, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
 	s.compactor = newCompactor(&s.options, s.moment, func(h *hosted) { s.startDueMajor(h) })
@@ -124,12 +131,13 @@ func Start(o Options) (_ *Server, err error) {
 	}
 	s := newServer(o)
 	s.host.Log, err = wal.Create(o.FS, o.FS.PathJoin(o.Root, cluster.LogDir(o.Name)),
-		wal.Options{NoSync: o.NoSync, FileSize: o.LogFileSize, Rolled: s.budget.wakeFlusher, Failed: o.Failed})
+		wal.Options{NoSync: o.NoSync, FileSize: o.LogFileSize, Rolled: s.budget.wakeFlusher, Failed: s.fail})
 	if err != nil {
 		return nil, err
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.running.Go(func() { s.flushLoop(s.life) })
+	s.running.Go(func() { s.commitLoop(s.life) })
 	s.running.Go(func() { s.upkeepLoop(s.life) })
 	s.running.Go(func() { s.compactor.runLane(s.life, false) })
 	s.running.Go(func() { s.compactor.runLane(s.life, true) })
@@ -150,6 +158,8 @@ func (s *Server) Stop() error {
 	s.prepared.drop(0)
 	return s.host.Log.Close()
 }
+
+func (s *Server) fail(err error) { s.failed.Do(func() { s.options.Failed(err) }) }
 
 // whileRunning refuses a call once the server stops, and otherwise has Stop wait for it.
 func (s *Server) whileRunning(call func() error) error {
@@ -221,6 +231,9 @@ func (s *Server) load() cluster.ServerLoad {
 		load.Regions = append(load.Regions, r.Load())
 	}
 	for _, h := range s.all() {
+		if h.lostError() != nil {
+			continue
+		}
 		figures := h.Load()
 		for _, j := range jobs[h] {
 			figures.Compacting += j.size.Load()

@@ -229,7 +229,7 @@ func (s *Server) purge(h *hosted) {
 	hasMarkers := func(f compaction.File) bool { return f.Markers > 0 }
 	for family, f := range h.Table().Families {
 		// The flusher reports a flush that fails.
-		if f.KeepDeleted == schema.KeepDeletedNever && h.Flush() == nil && slices.ContainsFunc(h.Store(family).Files, hasMarkers) {
+		if f.KeepDeleted == schema.KeepDeletedNever && s.spill(h) == nil && slices.ContainsFunc(h.Store(family).Files, hasMarkers) {
 			_ = s.compactor.add(&job{hosted: h, family: family, kind: purge, rows: rows}) // as in queue
 		}
 	}

@@ -9,7 +9,7 @@ const (
 	// A closing region is flushed up to so many times while writes go on, until
 	// what is left for the flush that they wait for is small.
 	earlyFlushes = 3
-	smallFlush   = 1 << 20
+	smallFlush   = 256 << 10
 	// A suspended region's files stay open, with their cached blocks, for its successors.
 	linger = 2 * time.Second
 )
@@ -23,8 +23,8 @@ func (r *Region) Close() error {
 	return nil
 }
 
-// Suspend is Close for a region whose rows are about to be served again here. Its
-// open scanners go on, over the files that it had.
+// Suspend is Close for a region whose rows are about to be served again, here or
+// elsewhere. Its open scanners go on, over the files that it had.
 func (r *Region) Suspend() error {
 	if err := r.drain(); err != nil {
 		return err
@@ -61,6 +61,7 @@ func (r *Region) drain() (err error) {
 	r.stopping.Store(true)
 	r.compacting.Lock()
 	defer r.compacting.Unlock()
+	err = r.Commit()
 	for i := 0; i < earlyFlushes && r.MemstoreSize() > smallFlush && err == nil; i++ {
 		err = r.Flush()
 	}
@@ -85,7 +86,7 @@ func (r *Region) refuseWrites() {
 
 // end takes the view away, after keep has had the chance to take references to it.
 func (r *Region) end(keep func(*view)) {
-	for _, lock := range [...]*sync.Mutex{&r.compacting, &r.flushing, &r.editing, &r.writing, &r.scanners.mu} {
+	for _, lock := range [...]*sync.Mutex{&r.compacting, &r.flushing, &r.committing, &r.editing, &r.writing, &r.scanners.mu} {
 		lock.Lock()
 		defer lock.Unlock()
 	}
@@ -93,7 +94,10 @@ func (r *Region) end(keep func(*view)) {
 		keep(v)
 		r.view.Store(nil)
 		v.unref()
-		r.dropPending()
+		// The master is the judge of files whose edits may yet count.
+		for _, c := range r.queue {
+			unrefAll(c.added)
+		}
 		r.grow(-r.memstoreSize.Load())
 	}
 }

@@ -53,7 +53,10 @@ func (r *Region) describe(family int, s store) compaction.Store {
 	return out
 }
 
-// withStore runs do on a family's store. Only do can take its files away, so they
+// ErrNotBegun marks a compaction that earlier edits, still uncommitted, have kept from starting.
+var ErrNotBegun = errors.New("the compaction has not begun")
+
+// withStore runs do on a family's committed files. Only do can take them away, so they
 // stay open and in their places.
 func (r *Region) withStore(family int, do func(store) error) error {
 	r.compacting.Lock()
@@ -61,11 +64,14 @@ func (r *Region) withStore(family int, do func(store) error) error {
 	if r.stopping.Load() {
 		return r.notServing()
 	}
-	err := r.commit(nil)
-	if err == nil {
-		err = do(r.view.Load().stores[family])
+	if err := r.Commit(); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotBegun, err)
 	}
-	if err != nil {
+	r.editing.Lock()
+	s := r.view.Load().stores[family]
+	s.files, _ = r.splitCommitted(family, s.files)
+	r.editing.Unlock()
+	if err := do(s); err != nil {
 		return fmt.Errorf("compacting region %s: %w", r, err)
 	}
 	return nil
@@ -81,7 +87,8 @@ func (r *Region) DropExpired(family int) error {
 	})
 }
 
-// Compact does one compaction.
+// Compact does one compaction. After ErrUncommitted without ErrNotBegun, all is done but
+// for the commit.
 func (r *Region) Compact(c Compaction) error {
 	return r.withStore(c.Family, func(s store) error {
 		pick := compaction.Pick{To: len(s.files)}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
@@ -21,9 +23,16 @@ type generation struct {
 	nonces            []byte
 }
 
-// Unflushed returns the sequence number and the time of the oldest write that is
-// in no file, or zeros.
+// Unflushed returns the sequence number and the time of the oldest write that a flush
+// would put in a file, or zeros.
 func (r *Region) Unflushed() (seq uint64, since int64) {
+	if r.view.Load() == nil {
+		return 0, 0
+	}
+	return r.oldestInMemory()
+}
+
+func (r *Region) oldestInMemory() (seq uint64, since int64) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	if r.frozen != nil {
@@ -35,13 +44,19 @@ func (r *Region) Unflushed() (seq uint64, since int64) {
 // Flush returns once all writes so far are in files that the catalog has committed.
 // After an error they are still served, and the next Flush tries again.
 func (r *Region) Flush() error {
+	if err := r.Spill(); err != nil {
+		return err
+	}
+	return r.Commit()
+}
+
+// Spill is the part of Flush that needs no catalog: it puts all writes so far in files,
+// serves those and frees the memory. Their edit waits for Commit.
+func (r *Region) Spill() error {
 	r.flushing.Lock()
 	defer r.flushing.Unlock()
 	if r.view.Load() == nil {
 		return r.notServing()
-	}
-	if err := r.commit(nil); err != nil {
-		return err
 	}
 	if r.frozen != nil {
 		if err := r.flushFrozen(); err != nil {
@@ -83,49 +98,67 @@ func (r *Region) flushFrozen() error {
 	now, readPoint := r.host.Now(), r.scanners.oldest(r)
 	edit := cluster.Edit{Clock: r.clock.last.Load()}
 	files := make([]*file, len(r.table.Families))
-	fail := func(err error) error {
+	var nonceFiles []nonceFile
+	var group errgroup.Group
+	group.SetLimit(parallelFiles)
+	for i, s := range r.view.Load().stores {
+		if s.frozen.Size() > 0 {
+			group.Go(func() (err error) {
+				files[i], err = r.flushMemstore(s.frozen, scan.Rewrite{Family: r.table.Families[i], Now: now, ReadPoint: readPoint}, g.lastSeq)
+				return err
+			})
+		}
+	}
+	group.Go(func() (err error) {
+		nonceFiles, err = r.flushNonces(&edit, g.nonces, now)
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		discard(files...)
+		for _, f := range edit.Nonces {
+			r.host.Catalog.Release([]string{f.File})
+		}
 		return fmt.Errorf("flushing region %s: %w", r, err)
 	}
-	for i, s := range r.view.Load().stores {
-		family := r.table.Families[i]
-		options := memstore.ReadOptions{ReadPoint: g.lastSeq, ZeroSeqsTo: readPoint}
-		if family.NewVersionBehavior {
-			options.ZeroSeqsTo = 0
-		}
-		if s.frozen.Size() > 0 {
-			var source memstore.Iterator
-			source.Reset(s.frozen, options)
-			var err error
-			files[i], _, err = r.rewrite(
-				scan.Rewrite{Family: family, Now: now, ReadPoint: readPoint},
-				scan.Store{Sources: []cell.Source{&source}, FamilyMarkers: s.frozen.HasFamilyMarkers()},
-				hfile.WriterOptions{Tags: s.frozen.HasTags(), MaxSeq: g.lastSeq}, hfile.Flush)
-			if err != nil {
-				return fail(err)
-			}
-		}
+	for i, family := range r.table.Families {
 		edit.Stores = append(edit.Stores, cluster.StoreEdit{Family: string(family.Name), Added: slicesOf(files[i]), FlushedSeq: g.lastSeq})
 	}
-	nonceFiles, err := r.flushNonces(&edit, g.nonces, now)
-	if err != nil {
-		return fail(err)
+	r.nonces.files = nonceFiles
+	r.thaw(&change{edit: edit, added: files, firstSeq: g.firstSeq, done: func() { r.host.Catalog.Release(edit.ExpiredNonces) }})
+	return nil
+}
+
+func (r *Region) flushMemstore(m *memstore.Memstore, job scan.Rewrite, lastSeq uint64) (*file, error) {
+	options := memstore.ReadOptions{ReadPoint: lastSeq, ZeroSeqsTo: job.ReadPoint}
+	if job.Family.NewVersionBehavior {
+		options.ZeroSeqsTo = 0
 	}
-	return r.commit(&change{edit: edit, added: files, apply: func(stores []store) {
-		for i, f := range files {
+	var source memstore.Iterator
+	source.Reset(m, options)
+	f, _, err := r.rewrite(job, scan.Store{Sources: []cell.Source{&source}, FamilyMarkers: m.HasFamilyMarkers()},
+		hfile.WriterOptions{Tags: m.HasTags(), MaxSeq: lastSeq}, hfile.Flush)
+	return f, err
+}
+
+// thaw puts a flush's files, one for each family, in the place of the frozen memstores,
+// and queues its edit.
+func (r *Region) thaw(flush *change) {
+	g := r.frozen
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	r.enqueue(flush)
+	r.install(func(stores []store) {
+		for i, f := range flush.added {
 			stores[i].frozen, stores[i].flushedSeq = nil, g.lastSeq
 			if f != nil {
 				stores[i].files = append(slices.Clip(stores[i].files), f)
 			}
 		}
-	}, done: func() {
-		r.nonces.files = nonceFiles
-		r.writing.Lock()
-		r.frozen = nil
-		r.writing.Unlock()
-		r.grow(-g.size)
-		r.host.Catalog.Release(edit.ExpiredNonces)
-	}})
+	}).unref()
+	r.writing.Lock()
+	r.frozen = nil
+	r.writing.Unlock()
+	r.grow(-g.size)
 }
 
 // flushNonces writes the entries to a file, since the log that has them will go,
@@ -143,6 +176,9 @@ func (r *Region) flushNonces(edit *cluster.Edit, entries []byte, now int64) ([]n
 		_, err := w.Write(encodeNonceFile(entries))
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
 	edit.Nonces = []cluster.NonceFile{{File: name, Expires: now + nonceLifetime}}
-	return append(files, nonceFile{edit.Nonces[0], len(entries)}), err
+	return append(files, nonceFile{edit.Nonces[0], len(entries)}), nil
 }

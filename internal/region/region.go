@@ -8,10 +8,12 @@
 //   - A read's read point is at most what the log has settled: nothing shows before
 //     it is durable. Only a write's own reads see further, and its reply waits for that.
 //   - A view lists everything that the region holds, each write exactly once.
-//   - A file is listed only after the catalog has committed it, and released only
-//     after the last view that lists it.
+//   - Edits reach the catalog in the order that they were made. A flush's files are
+//     served at once, and its writes stay in the log until the catalog has them; other
+//     files are served only once committed.
+//   - A file is released only after the last view that lists it.
 //
-// Locks are taken in this order: flushing or compacting, editing, row locks, writing.
+// Locks are taken in this order: compacting, flushing, committing, editing, row locks, writing.
 package region
 
 import (
@@ -36,6 +38,9 @@ type Host struct {
 	Catalog cluster.Catalog
 	Cache   *hfile.Cache
 	Memory  Memory
+	// Refused, unless nil, is called when a failed commit leaves an edit in a region's
+	// queue. It must not block.
+	Refused func()
 	// Now returns the time in milliseconds.
 	Now func() int64
 	// MaxCellSize and MaxRowSize are in bytes; 0 is no limit. A table can override them.
@@ -88,11 +93,12 @@ type Region struct {
 	// frozen is being flushed, or its flush has failed.
 	frozen *generation
 
-	flushing, compacting sync.Mutex
-	// editing orders the catalog's edits and the views that they lead to.
+	flushing, compacting, committing sync.Mutex
+	// editing orders the catalog's edits and the views that they lead to. It is not
+	// held while the catalog is called.
 	editing    sync.Mutex
 	edits      uint64
-	pending    *change
+	queue      []*change
 	fileNumber atomic.Uint64
 
 	memstoreSize                 atomic.Int64
