@@ -1,0 +1,144 @@
+package rowsort
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/minkedb/minke/internal/cell"
+)
+
+// Options configure a Sorter. Zero values are the defaults.
+type Options struct {
+	// Dir takes the temporary file.
+	Dir string
+	// RunSize is about how many bytes are sorted in memory at once.
+	RunSize int
+	// FanIn is the most runs that are merged at once.
+	FanIn int
+}
+
+// A Sorter serves one goroutine. The order of calls is Add..., Each..., Close.
+type Sorter struct {
+	options Options
+	// filling takes rows while the background writes spare out.
+	filling, spare []byte
+	entries        []entry
+	background     errgroup.Group
+	spill          *spill
+}
+
+// New returns a sorter, which must be closed.
+func New(o Options) (*Sorter, error) {
+	o.RunSize, o.FanIn = cmp.Or(o.RunSize, 32<<20), cmp.Or(o.FanIn, 512)
+	spill, err := newSpill(o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Sorter{options: o, spill: spill}, nil
+}
+
+// Add takes a copy of some cells of a row, in any order. The key has at most
+// cell.MaxRowLen bytes, and the cells less than 1 GiB.
+func (s *Sorter) Add(key []byte, cells []Cell) error {
+	if s.filling == nil {
+		s.filling = make([]byte, 0, s.options.RunSize+s.options.RunSize/16)
+	}
+	if s.filling = appendRecord(s.filling, key, cells); len(s.filling) < s.options.RunSize {
+		return nil
+	}
+	return s.endRun()
+}
+
+func (s *Sorter) endRun() error {
+	if err := s.background.Wait(); err != nil || len(s.filling) == 0 {
+		return err
+	}
+	s.filling, s.spare = s.spare[:0], s.filling
+	s.background.Go(func() error { return s.writeRun(s.spare) })
+	return nil
+}
+
+// An entry is where a record starts in a run, and eight bytes of its key.
+type entry struct {
+	head uint64
+	at   int
+}
+
+func (s *Sorter) writeRun(data []byte) error {
+	s.entries = s.entries[:0]
+	for at := 0; at < len(data); at += len(recordAt(data[at:])) {
+		s.entries = append(s.entries, entry{at: at})
+	}
+	sortFrom(s.entries, data, 0)
+	for _, e := range s.entries {
+		s.spill.write(recordAt(data[e.at:]))
+	}
+	return s.spill.endRun()
+}
+
+// sortFrom orders entries whose keys agree before depth, and equal keys by their
+// places. It goes eight bytes at a time, so that comparisons stay within the entries.
+func sortFrom(entries []entry, data []byte, depth int) {
+	key := func(e entry) []byte { return record(data[e.at:]).key() }
+	more := false
+	for i, e := range entries {
+		entries[i].head, more = cell.Head(key(e), depth), more || len(key(e)) > depth
+	}
+	if !more || len(entries) < 4 {
+		slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(bytes.Compare(key(a), key(b)), a.at-b.at) })
+		return
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.head, b.head) })
+	for from, to := 0, 1; from < len(entries); from, to = to, to+1 {
+		for to < len(entries) && entries[to].head == entries[from].head {
+			to++
+		}
+		if to-from > 1 {
+			sortFrom(entries[from:to], data, depth+8)
+		}
+	}
+}
+
+// Close frees the temporary file.
+func (s *Sorter) Close() error { return errors.Join(s.background.Wait(), s.spill.file.Close()) }
+
+// A spill is a temporary file of runs, oldest first.
+type spill struct {
+	file *os.File
+	out  *bufio.Writer
+	runs []*io.SectionReader
+	// The run that is being written lies from start to size.
+	start, size int64
+}
+
+func newSpill(dir string) (*spill, error) {
+	file, err := os.CreateTemp(dir, "minke-sort-")
+	if err != nil {
+		return nil, fmt.Errorf("making a file to sort in: %w", err)
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &spill{file: file, out: bufio.NewWriterSize(file, 512<<10)}, nil
+}
+
+func (s *spill) write(r record) {
+	_, _ = s.out.Write(r) // endRun reports the failure
+	s.size += int64(len(r))
+}
+
+func (s *spill) endRun() error {
+	s.runs, s.start = append(s.runs, io.NewSectionReader(s.file, s.start, s.size-s.start)), s.size
+	if err := s.out.Flush(); err != nil {
+		return fmt.Errorf("sorting on disk: %w", err)
+	}
+	return nil
+}
