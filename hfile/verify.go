@@ -15,7 +15,10 @@ const verifyCache = 8 << 20
 // Verify reads every block from the file, whatever is cached, and returns the
 // first fault: a checksum, cells out of order, or an index, bloom filter or file
 // info that disagrees with the cells. Other reads may go on meanwhile.
-func (r *Reader) Verify() error {
+func (r *Reader) Verify() error { return r.VerifyEach(func(*cell.Run) error { return nil }) }
+
+// VerifyEach is Verify that also shows each sound block to visit, whose error ends it.
+func (r *Reader) VerifyEach(visit func(*cell.Run) error) error {
 	if r.closed.Load() {
 		return fmt.Errorf("hfile %s: %w", r.path, os.ErrClosed)
 	}
@@ -27,6 +30,9 @@ func (r *Reader) Verify() error {
 	run, _, err := v.it.Seek(cell.FirstOnRow(nil, nil))
 	for ; run != nil; run, err = v.it.Next() {
 		if err := v.checkBlock(run); err != nil {
+			return err
+		}
+		if err := visit(run); err != nil {
 			return err
 		}
 	}

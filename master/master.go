@@ -27,6 +27,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/minkedb/minke/internal/bulk"
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/meta"
@@ -59,6 +60,7 @@ type Master struct {
 	catalog *catalog.Catalog
 	system  []*cluster.SystemTable
 	janitor *janitor
+	uploads *bulk.Uploads
 
 	// membership is shared by operations, and held alone to change server.
 	membership sync.RWMutex
@@ -102,9 +104,11 @@ func Open(o Options) (*Master, error) {
 	}
 	m.system = meta.Tables(m.catalog.State, o.Name)
 	m.janitor = newJanitor(m)
+	m.uploads = bulk.NewUploads(o.FS, o.Root)
 	ctx, stop := context.WithCancel(context.Background())
 	m.stop = stop
 	m.background.Go(func() { m.janitor.run(ctx) })
+	m.background.Go(func() { m.uploads.Run(ctx, o.Logger) })
 	m.background.Go(func() { m.retryUnfinished(ctx) })
 	m.background.Go(func() { m.splitProposed(ctx) })
 	return m, nil

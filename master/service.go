@@ -70,6 +70,9 @@ func (m *Master) Services() []rpc.Service {
 		"SetWindows": method(s.setWindows),
 		"GetWindows": method(s.getWindows),
 		"DropRange":  method(s.dropRange),
+		"UploadFile": method(s.uploadFile),
+		"LoadFiles":  method(s.loadFiles),
+		"DropUpload": method(s.dropUpload),
 	}}}
 }
 

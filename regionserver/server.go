@@ -71,13 +71,16 @@ type Options struct {
 	Split   split.Defaults
 	// Setting, unless nil, gives the keys of hbase-site.xml that shape files.
 	Setting func(key string) (string, bool)
+	// Resolve returns the file system and the path of a file that a client wants loaded.
+	Resolve func(location string) (vfs.FS, string, error)
 }
 
 // Defaults returns HBase's settings, for a server with so many bytes of memory.
 func Defaults(memory int64) Options {
 	const flushSize = 128 << 20
 	return Options{
-		Logger: slog.Default(), Failed: func(error) {}, Now: func() int64 { return time.Now().UnixMilli() },
+		Resolve: func(string) (vfs.FS, string, error) { return nil, "", errors.New("this server loads no files") },
+		Logger:  slog.Default(), Failed: func(error) {}, Now: func() int64 { return time.Now().UnixMilli() },
 		LogFileSize: 64 << 20, FlushSize: flushSize, MemstoreLimit: memory * 4 / 10, CacheSize: memory * 5 / 10,
 		MaxCellSize: 10 << 20, MaxRowSize: 1 << 30, MaxReply: 100 << 20,
 		FlushAge: time.Hour, ScannerLease: time.Minute, Compaction: compaction.DefaultPolicy(flushSize), Compacts: true,
@@ -172,7 +175,9 @@ func (s *Server) whileRunning(call func() error) error {
 }
 
 // Services returns ClientService and AdminService.
-func (s *Server) Services() []rpc.Service { return []rpc.Service{s.client.RPC(), s.adminService()} }
+func (s *Server) Services() []rpc.Service {
+	return []rpc.Service{s.withBulkLoad(s.client.RPC()), s.adminService()}
+}
 
 // Name implements cluster.Server.
 func (s *Server) Name() cluster.ServerName { return s.options.Name }

@@ -81,6 +81,7 @@ func rootCommand() *cobra.Command {
 		countCommand(load), tableCommand(load), flushCommand(load), statusCommand(load), regionsCommand(load),
 		compactCommand(load), splitCommand(load), mergeCommand(load), windowCommand(load), dropRangeCommand(load),
 		hfileCommand(), walCommand(), checkCommand())
+	root.AddCommand(loadCommand(load), importCommand(load), exportCommand(load))
 	addCompletions(root, load)
 	markFailures(root)
 	return root

@@ -8,6 +8,7 @@ import (
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/scan"
+	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/internal/storage"
 )
 
@@ -33,6 +34,11 @@ func (r *Region) createFile(family string, replicas int, fill func(*storage.Writ
 	return name, w.Size(), nil
 }
 
+func replicasOf(family *schema.Family) int {
+	replicas, _ := strconv.Atoi(family.Attributes["DFS_REPLICATION"]) // absent is 0, the default
+	return replicas
+}
+
 var errNoCells = errors.New("no cell is left")
 
 // rewrite writes what is left of a store's cells to a new file, and opens it. The
@@ -50,8 +56,7 @@ func (r *Region) rewrite(job scan.Rewrite, from scan.Store, o hfile.WriterOption
 	if err != nil {
 		return nil, nil, err
 	}
-	replicas, _ := strconv.Atoi(family.Attributes["DFS_REPLICATION"]) // absent is 0, the default
-	name, size, err := r.createFile(o.Family, replicas, func(out *storage.Writer) (err error) {
+	name, size, err := r.createFile(o.Family, replicasOf(family), func(out *storage.Writer) (err error) {
 		w := hfile.NewWriter(out, o)
 		if rest, err = job.Run(from, w); err != nil {
 			return err

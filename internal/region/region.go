@@ -13,7 +13,7 @@
 //     files are served only once committed.
 //   - A file is released only after the last view that lists it.
 //
-// Locks are taken in this order: compacting, flushing, committing, editing, row locks, writing.
+// Locks are taken in this order: compacting, row locks, flushing, committing, editing, writing.
 package region
 
 import (

@@ -10,9 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/minkedb/minke/compaction"
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/config"
+	"github.com/minkedb/minke/internal/hdfs"
 	"github.com/minkedb/minke/internal/memory"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/schema"
@@ -73,6 +76,8 @@ func serverOptions(c *config.Config, memory int64, hsync bool) (regionserver.Opt
 	o.SlowestCompaction = float64(positive(c, "hbase.hstore.compaction.throughput.lower.bound", int64(o.SlowestCompaction)))
 	o.FastestCompaction = float64(positive(c, "hbase.hstore.compaction.throughput.higher.bound", int64(o.FastestCompaction)))
 	o.SlowestCompaction = min(o.SlowestCompaction, o.FastestCompaction)
+
+	o.Resolve = func(location string) (vfs.FS, string, error) { return hdfs.ResolveUncached(location, c) }
 
 	o.Split = split.Defaults{Class: c.String(split.KeyClass, ""), MaxFileSize: c.Int64(split.KeyMaxFileSize, 0), FlushSize: o.FlushSize}
 	if _, err := split.PolicyFor(&schema.Table{}, o.Split); err != nil {
