@@ -146,7 +146,8 @@ type endedEpochs struct {
 	floor          uint64
 }
 
-func (e *endedEpochs) add(name string, epoch uint64) {
+// add reports whether the epoch had not ended before.
+func (e *endedEpochs) add(name string, epoch uint64) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.current == nil || len(e.current) >= endedRegions {
@@ -155,11 +156,15 @@ func (e *endedEpochs) add(name string, epoch uint64) {
 		}
 		e.older, e.current = e.current, map[string]uint64{}
 	}
-	e.current[name] = max(e.current[name], epoch)
+	last := e.last(name)
+	e.current[name] = max(last, epoch)
+	return epoch > last
 }
+
+func (e *endedEpochs) last(name string) uint64 { return max(e.current[name], e.older[name], e.floor) }
 
 func (e *endedEpochs) has(name string, epoch uint64) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return epoch <= max(e.current[name], e.older[name], e.floor)
+	return epoch <= e.last(name)
 }

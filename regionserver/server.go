@@ -18,6 +18,7 @@ import (
 	"log/slog"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -43,6 +44,9 @@ type Options struct {
 	Catalog cluster.Catalog
 	// System are served beside the regions that the master assigns.
 	System []*cluster.SystemTable
+	// Meta returns the server of hbase:meta, or zero while there is none. It is nil if
+	// this is the only server.
+	Meta   func() cluster.ServerName
 	Logger *slog.Logger
 	// Failed is called once, if the log stops or the catalog shows that the server has been
 	// declared dead. The server is then to be stopped. It must not block.
@@ -103,6 +107,8 @@ type Server struct {
 	// uncommitted is raised when a region has edits for commitLoop.
 	uncommitted signal
 	failed      sync.Once
+	// recoveries counts those under way.
+	recoveries atomic.Int64
 
 	// life ends when Stop begins, which then waits for the master's calls, that share
 	// the lock of calls, and for the background work.
@@ -121,7 +127,7 @@ func newServer(o Options) *Server {
 		MaxCellSize: o.MaxCellSize, MaxRowSize: o.MaxRowSize, TimestampSlop: o.TimestampSlop.Milliseconds(), Setting: o.Setting,
 		Refused: s.uncommitted.raise,
 	}
-	s.client = clientservice.New(clientservice.Options{Regions: s.routes, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
+	s.client = clientservice.New(clientservice.Options{Name: o.Name, Regions: s.routes, Meta: o.Meta, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
 	s.compactor = newCompactor(&s.options, s.moment, func(h *hosted) { s.startDueMajor(h) })
 	s.SetSystem(o.System)
 	return s

@@ -91,7 +91,9 @@ func (r *Region) freeze() bool {
 
 func (r *Region) flushFrozen() error {
 	g := r.frozen
-	// A file's cells show at every read point, so they must be durable first.
+	// A file's cells show at every read point, so they must be durable first. The
+	// numbers of replayed writes come from another log.
+	r.host.Log.AdvanceTo(g.lastSeq)
 	if err := r.host.Log.Wait(g.lastSeq); err != nil {
 		return err
 	}

@@ -66,17 +66,13 @@ func FuzzRecord(f *testing.F) {
 	f.Add(append(slices.Clip(record), newCell("r", "g:", 1, cell.DeleteFamily, "")...))
 	table := newTable(f, "f", "g")
 	f.Fuzz(func(t *testing.T, data []byte) {
-		record, err := ParseRecord(data)
-		if err != nil {
-			return
-		}
 		g := newRig(t, table, "", "")
-		if g.region.Replay(1, record) != nil {
+		if g.region.Replay(1, data) != nil {
 			require.Zero(t, g.region.MemstoreSize())
 			return
 		}
 		g.reopen()
-		_, err = g.scan(&g.session, &scan.Query{Raw: true, Times: scan.AllTime, MaxVersions: math.MaxInt32}, scan.Page{})
+		_, err := g.scan(&g.session, &scan.Query{Raw: true, Times: scan.AllTime, MaxVersions: math.MaxInt32}, scan.Page{})
 		require.NoError(t, err)
 	})
 }

@@ -128,7 +128,11 @@ func OpenForRecovery(host *Host, a cluster.Assignment) (*Region, error) {
 		flushed[family] = cluster.Store{FlushedSeq: s.FlushedSeq}
 	}
 	a.Stores, a.Nonces = flushed, nil
-	return new(Prepared).Open(host, a)
+	r, err := new(Prepared).Open(host, a)
+	if err == nil {
+		r.recovering = true
+	}
+	return r, err
 }
 
 // OpenSystem serves a view of the catalog as a read-only region. The host needs no log.

@@ -59,9 +59,13 @@ func ParseRecord(b []byte) (Record, error) {
 	return record, nil
 }
 
-// Replay takes in a write from a dead server's log, unless it has been flushed.
+// Replay takes in a record of the region from a dead server's log, unless it has been flushed.
 // Records come in order, and the region takes no other writes.
-func (r *Region) Replay(seq uint64, record Record) error {
+func (r *Region) Replay(seq uint64, data []byte) error {
+	record, err := ParseRecord(data)
+	if err != nil {
+		return err
+	}
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	// All of a region's families are flushed together.
@@ -78,7 +82,6 @@ func (r *Region) Replay(seq uint64, record Record) error {
 		}
 		rest = after
 	}
-	r.host.Log.AdvanceTo(seq)
 	r.clock.advance(record.Clock)
 	r.absorb(seq, record.nonce, record.Cells)
 	return nil

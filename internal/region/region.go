@@ -53,6 +53,15 @@ type Host struct {
 	handles handles
 }
 
+// With returns a host like h for regions that have another budget, and whose callers
+// see to failed commits themselves.
+func (h *Host) With(memory Memory) *Host {
+	return &Host{
+		FS: h.FS, Root: h.Root, Log: h.Log, Catalog: h.Catalog, Cache: h.Cache, Memory: memory, Now: h.Now,
+		MaxCellSize: h.MaxCellSize, MaxRowSize: h.MaxRowSize, TimestampSlop: h.TimestampSlop, Setting: h.Setting,
+	}
+}
+
 // Memory is the budget for memstores.
 type Memory interface {
 	// Admit returns when the region may take another write.
@@ -69,6 +78,8 @@ type Region struct {
 	epoch uint64
 	// system is set for a view of the catalog, which has no state of its own.
 	system *cluster.SystemTable
+	// recovering says that no call will ask for a nonce.
+	recovering bool
 
 	maxCellSize, maxRowSize, timestampSlop int64
 	// recordPrefix starts each of the region's log records.

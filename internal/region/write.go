@@ -155,7 +155,9 @@ func (r *Region) absorb(seq uint64, nonce []byte, lists ...[]byte) {
 	if len(nonce) > 0 {
 		before := len(g.nonces)
 		g.nonces = appendNonceEntry(g.nonces, seq, nonce)
-		r.nonces.add(g.nonces[before:], r.clock.last.Load())
+		if !r.recovering {
+			r.nonces.add(g.nonces[before:], r.clock.last.Load())
+		}
 		grown += int64(len(g.nonces) - before)
 	}
 	if g.firstSeq == 0 {
