@@ -18,18 +18,12 @@ import (
 
 func (x *exchange) serveExecService() error {
 	x.call.Detach()
-	var specifier, message []byte
-	request := wire.Read(x.call.Request)
-	for request.Next() {
-		switch request.Tag {
-		case 1<<3 | wire.Bytes:
-			specifier = request.Bytes
-		case 2<<3 | wire.Bytes:
-			message = request.Bytes
-		}
+	specifier, message, err := wire.Pair(x.call.Request)
+	if err != nil {
+		return err
 	}
 	t, err := x.find(specifier)
-	if err = cmp.Or(request.Err, err); err != nil {
+	if err != nil {
 		return err
 	}
 	value, err := x.callEndpoint(&t, message)
@@ -106,16 +100,10 @@ func (x *exchange) mutateRows(t *target, message []byte) ([]byte, error) {
 const countPage = 256 << 10
 
 func (x *exchange) countRows(t *target, message []byte) ([]byte, error) {
-	var encoded []byte
-	request := wire.Read(message)
-	for request.Next() {
-		if request.Tag == 2<<3|wire.Bytes {
-			encoded = request.Bytes
-		}
-	}
+	_, encoded, malformed := wire.Pair(message)
 	var w walk
 	_, err := decodeQuery(encoded, &scanFields, &w.query, &w.columns)
-	if err = cmp.Or(request.Err, err); err != nil {
+	if err = cmp.Or(malformed, err); err != nil {
 		return nil, err
 	}
 	w.query.Batch = 0

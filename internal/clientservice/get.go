@@ -7,18 +7,9 @@ import (
 )
 
 func (x *exchange) serveGet() error {
-	var specifier, message []byte
-	request := wire.Read(x.call.Request)
-	for request.Next() {
-		switch request.Tag {
-		case 1<<3 | wire.Bytes:
-			specifier = request.Bytes
-		case 2<<3 | wire.Bytes:
-			message = request.Bytes
-		}
-	}
-	if request.Err != nil {
-		return request.Err
+	specifier, message, err := wire.Pair(x.call.Request)
+	if err != nil {
+		return err
 	}
 	t, err := x.find(specifier)
 	if err != nil {

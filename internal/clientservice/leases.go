@@ -16,6 +16,12 @@ type lease struct {
 	// The lease stays until it expires after the walk has been closed, as some
 	// clients close a scanner that is closed already.
 	walk
+	// message is the Scan that it was opened with.
+	message []byte
+	// relay, unless nil, is where its rows come from. Without onward, the whole scanner
+	// is another server's.
+	relay   *relay
+	onward  *onward
 	nextSeq uint64
 	expires time.Time
 	// revoked says that the scan did not reach its end, so that more must not be asked.
@@ -24,8 +30,19 @@ type lease struct {
 
 func (l *lease) end() {
 	l.close()
-	l.walk = walk{}
+	l.dropRelay()
+	l.walk, l.message, l.onward = walk{}, nil, nil
 }
+
+// dropRelay leaves a scanner that has not ended to its lease on the other server.
+func (l *lease) dropRelay() {
+	if l.relay != nil {
+		l.relay.conn.Close()
+	}
+	l.relay = nil
+}
+
+func (l *lease) ended() bool { return l.scanner == nil && l.relay == nil && l.onward == nil }
 
 // leases finds scans by their ids. An odd id is of a scan that ended in its first
 // call: most do, and so need no entry.
@@ -48,9 +65,9 @@ func newLeases(period time.Duration) *leases {
 	return l
 }
 
-func (l *leases) endedAtOnce(id uint64) bool {
-	return id%2 == 1 && l.firstID+1 < id && id <= l.lastID.Load()+1
-}
+func (l *leases) gaveOut(id uint64) bool { return l.firstID+1 < id && id <= l.lastID.Load()+1 }
+
+func (l *leases) endedAtOnce(id uint64) bool { return id%2 == 1 && l.gaveOut(id) }
 
 // add returns the id for a scan after its first call.
 func (l *leases) add(scan *lease) uint64 {
@@ -58,13 +75,22 @@ func (l *leases) add(scan *lease) uint64 {
 	if scan.scanner == nil {
 		return id + 1
 	}
+	l.put(id, scan)
+	return id
+}
+
+// put keeps a scan under an id, unless a repeated call has done so first.
+func (l *leases) put(id uint64, scan *lease) {
 	scan.expires = time.Now().Add(l.period)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.byID[id] != nil {
+		scan.end()
+		return
+	}
 	if l.byID[id] = scan; l.timer == nil {
 		l.timer = time.AfterFunc(l.period/4, l.sweep)
 	}
-	return id
 }
 
 func (l *leases) find(id uint64) *lease {
@@ -87,10 +113,8 @@ func (l *leases) sweep() {
 func (s *Service) AwaitScanners(ctx context.Context) error {
 	const period = 20 * time.Millisecond
 	for s.leases.anyLive() {
-		select {
-		case <-ctx.Done():
+		if !pause(ctx, period) {
 			return ctx.Err()
-		case <-time.After(period):
 		}
 	}
 	return nil
@@ -104,7 +128,7 @@ func (l *leases) anyLive() bool {
 		if !scan.mu.TryLock() {
 			return true
 		}
-		live := scan.scanner != nil && now.Before(scan.expires)
+		live := !scan.ended() && now.Before(scan.expires)
 		if scan.mu.Unlock(); live {
 			return true
 		}

@@ -195,19 +195,11 @@ func decodeFamilyTimeRange(message []byte, q *scan.Query) error {
 
 // decodeAttribute reads a NameBytesPair, and refuses those that ask for protection.
 func decodeAttribute(message []byte) (name, value []byte, err error) {
-	r := wire.Read(message)
-	for r.Next() {
-		switch r.Tag {
-		case 1<<3 | wire.Bytes:
-			name = r.Bytes
-		case 2<<3 | wire.Bytes:
-			value = r.Bytes
-		}
-	}
+	name, value, err = wire.Pair(message)
 	if string(name) == "VISIBILITY" || string(name) == "acl" {
 		return nil, nil, exception.DoNotRetry.New("Minke does not implement the attribute %s: it has no cell-level security", name)
 	}
-	return name, value, r.Err
+	return name, value, err
 }
 
 func isTrue(value []byte) bool { return len(value) > 0 && value[0] != 0 }

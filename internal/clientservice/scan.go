@@ -2,6 +2,7 @@ package clientservice
 
 import (
 	"bytes"
+	"context"
 	"time"
 
 	"github.com/minkedb/minke/internal/cellblock"
@@ -19,6 +20,8 @@ type scanRequest struct {
 	hasID, hasSeq                               bool
 	results, rows                               int
 	close, renew, partials, heartbeats, metrics bool
+	// asked are the servers that have passed the call on.
+	asked []string
 }
 
 func (q *scanRequest) decode(message []byte) error {
@@ -48,6 +51,8 @@ func (q *scanRequest) decode(message []byte) error {
 			q.renew = r.Bool()
 		case 11<<3 | wire.Varint:
 			q.rows = max(int(int32(r.Uint)), 0)
+		case askedField<<3 | wire.Bytes:
+			q.asked = append(q.asked, string(r.Bytes))
 		}
 	}
 	if !hasResults && !q.close {
@@ -55,6 +60,9 @@ func (q *scanRequest) decode(message []byte) error {
 	}
 	return r.Err
 }
+
+// cannotResume reports a call of gohbase's kind, which names a region beside its scanner.
+func (q *scanRequest) cannotResume() bool { return q.hasID && q.specifier != nil && !q.hasSeq }
 
 func (x *exchange) serveScan() error {
 	var request scanRequest
@@ -79,8 +87,8 @@ func (x *exchange) openScan(request *scanRequest) (id uint64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	l := new(lease)
-	if l.options, err = decodeQuery(bytes.Clone(request.scan), &scanFields, &l.query, &l.columns); err != nil {
+	l := &lease{message: bytes.Clone(request.scan)}
+	if l.options, err = decodeQuery(l.message, &scanFields, &l.query, &l.columns); err != nil {
 		return 0, err
 	}
 	l.query.KeepTags = x.call.Client.Codec.Tags()
@@ -96,6 +104,11 @@ func (x *exchange) openScan(request *scanRequest) (id uint64, err error) {
 
 func (x *exchange) continueScan(request *scanRequest) error {
 	l := x.leases.find(request.id)
+	if l == nil && request.cannotResume() && !x.leases.gaveOut(request.id) {
+		if found, err := x.adopt(request); found {
+			return err
+		}
+	}
 	if l == nil {
 		l = &lease{revoked: !x.leases.endedAtOnce(request.id), expires: time.Now().Add(time.Hour)}
 	}
@@ -111,31 +124,49 @@ func (x *exchange) continueScan(request *scanRequest) error {
 			"(hbase.client.scanner.timeout.period) ran out", request.id, x.options.ScannerLease)
 	case request.hasSeq && request.seq != l.nextSeq:
 		return exception.OutOfOrderScannerNext.New("Expected nextCallSeq: %d But the nextCallSeq got from client: %d", l.nextSeq, request.seq)
-	case l.scanner == nil:
+	case l.ended():
 		return nil
 	case request.hasSeq:
 		l.nextSeq++
 	}
 	defer func() { l.expires = time.Now().Add(x.options.ScannerLease) }()
+	if l.relay != nil && l.onward == nil {
+		return x.withContext(func(ctx context.Context) error { return x.passOn(ctx, l) })
+	}
 	if request.renew {
 		return nil
 	}
 	if request.specifier != nil {
-		named, _ := x.find(request.specifier) // the scanner's id is what counts
-		l.follow(named.info)
+		x.followNamed(&l.walk, request.specifier)
 	}
-	return x.nextPage(l, request)
+	if l.onward == nil {
+		if err := x.nextPage(l, request); l.onward == nil {
+			return err
+		}
+	}
+	return x.withContext(func(ctx context.Context) error { return x.onwardPage(ctx, l, request) })
+}
+
+func (x *exchange) followNamed(w *walk, specifier []byte) {
+	named, _ := x.find(specifier) // the scanner's id is what counts
+	if named.info == nil {
+		// The walk may have outlasted the memory of its own region.
+		if _, name, _ := wire.Pair(specifier); string(name) == w.info.Name() {
+			return
+		}
+	}
+	w.follow(named.info)
 }
 
 // nextPage reads a page and writes all of the response but the scanner's id. It
-// ends the scan if nothing follows.
+// ends the scan if nothing follows, or leaves it to go onward.
 func (x *exchange) nextPage(l *lease, request *scanRequest) error {
 	// Should the page fail or panic, rows may have been passed that the client never got.
 	l.revoked = true
 	p := &x.page
 	more := false
 	defer func() {
-		if l.revoked || !more || !p.More || request.close {
+		if l.onward == nil && (l.revoked || !more || !p.More || request.close) {
 			l.end()
 		}
 	}()
@@ -154,6 +185,9 @@ func (x *exchange) nextPage(l *lease, request *scanRequest) error {
 	}
 	if request.results > 0 {
 		if err := x.walkOn(&l.walk, p); err != nil {
+			if l.gone != nil && request.cannotResume() && x.options.Meta != nil {
+				l.onward = &onward{}
+			}
 			return x.scanFailure(err)
 		}
 	}

@@ -5,6 +5,8 @@
 //   - A request that cannot be decoded as a whole changes nothing.
 //   - A reply that tells of a write, or of what a write read, waits for the log.
 //   - A call to a region that has been split or merged here is served by its successors.
+//   - A part of a batch that is refused because its rows have gone has changed nothing,
+//     and nothing after it is applied.
 //   - A scanner that fails, or whose lease ends, is gone: it never goes on with a gap.
 package clientservice
 
@@ -14,6 +16,7 @@ import (
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cellblock"
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/rpc"
 	"github.com/minkedb/minke/internal/scan"
@@ -21,7 +24,11 @@ import (
 
 // Options configure a Service. Zero values mean HBase's defaults.
 type Options struct {
+	Name    cluster.ServerName
 	Regions Regions
+	// Meta returns the server of hbase:meta, or zero while there is none. It is nil if
+	// there are no other servers.
+	Meta func() cluster.ServerName
 	// ScannerLease is how long a scanner outlives its last call.
 	ScannerLease time.Duration
 	// MaxReply is the size at which a scan's page, or a batch's reply, ends.

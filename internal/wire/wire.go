@@ -91,6 +91,20 @@ func (r *Reader) Check(err error) {
 // Bool returns the value of a Varint field as a flag.
 func (r *Reader) Bool() bool { return r.Uint != 0 }
 
+// Pair returns a message's Bytes fields 1 and 2, which is all that many messages have.
+func Pair(message []byte) (first, second []byte, err error) {
+	r := Read(message)
+	for r.Next() {
+		switch r.Tag {
+		case 1<<3 | Bytes:
+			first = r.Bytes
+		case 2<<3 | Bytes:
+			second = r.Bytes
+		}
+	}
+	return first, second, r.Err
+}
+
 // AppendUint adds a Varint field.
 func AppendUint(b []byte, number Tag, value uint64) []byte {
 	return binary.AppendUvarint(binary.AppendUvarint(b, uint64(number<<3|Varint)), value)
