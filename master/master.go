@@ -92,12 +92,10 @@ func Open(o Options) (*Master, error) {
 		return nil, err
 	}
 	m := &Master{options: o, proposals: proposals{wake: make(chan struct{}, 1)}}
-	where := catalog.Options{FS: o.FS, Dir: m.path(cluster.CatalogDir), LogSize: o.CatalogLogSize, Logger: o.Logger}
+	where := catalog.Options{FS: o.FS, Root: o.Root, LogSize: o.CatalogLogSize, Logger: o.Logger}
 	var err error
 	if m.catalog, err = catalog.Load(where); errors.Is(err, catalog.ErrMissing) {
-		if err = checkNoData(o.FS, o.Root); err == nil {
-			m.catalog, err = catalog.Create(where, m.foundCluster)
-		}
+		m.catalog, err = catalog.Create(where, m.foundCluster)
 	}
 	if err != nil {
 		return nil, err

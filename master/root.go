@@ -8,7 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/catalog"
 )
 
 // CheckRoot refuses a root folder that belongs to HBase, or that holds data but not
@@ -24,23 +24,10 @@ func CheckRoot(fsys vfs.FS, root string) error {
 			return fmt.Errorf("folder %s belongs to HBase (it holds %s); give Minke a folder of its own", root, sign)
 		}
 	}
-	if slices.Contains(names, cluster.CatalogDir) {
-		return nil
+	if _, _, err := catalog.Locate(fsys, root); !errors.Is(err, catalog.ErrMissing) {
+		return err
 	}
-	return checkNoData(fsys, root)
-}
-
-// checkNoData guards the making of a catalog, to which every file would be a leftover.
-func checkNoData(fsys vfs.FS, root string) error {
-	for _, dir := range []string{cluster.DataDir, cluster.LogsDir, cluster.TrashDir} {
-		if names, err := list(fsys, fsys.PathJoin(root, dir)); err != nil {
-			return err
-		} else if len(names) > 0 {
-			return fmt.Errorf("folder %s has files in %s/ but no catalog; restore %s/ from a backup, or start in an empty folder",
-				root, dir, cluster.CatalogDir)
-		}
-	}
-	return nil
+	return catalog.CheckNoData(fsys, root)
 }
 
 // list takes a folder that does not exist for an empty one.

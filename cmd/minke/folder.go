@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
+	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/check"
 	"github.com/minkedb/minke/internal/cluster"
@@ -89,10 +90,11 @@ its sequence number, region and epoch, and then the cell. A server that stopped 
 // logFolders takes a data folder, the folder of its logs, or one log.
 func logFolders(dir string) ([]string, error) {
 	names, err := vfs.Default.List(dir)
+	_, _, noCatalog := catalog.Locate(vfs.Default, dir)
 	switch {
 	case err != nil:
 		return nil, err
-	case slices.Contains(names, cluster.CatalogDir):
+	case !errors.Is(noCatalog, catalog.ErrMissing):
 		logs, err := logFolders(filepath.Join(dir, cluster.LogsDir))
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil

@@ -6,6 +6,8 @@
 //     is durable.
 //   - Load yields every edit that was acknowledged, or fails. It never settles for
 //     an older state, which would have the master delete live files.
+//   - A successor has every edit that a master acknowledged, whenever that was. Once
+//     it has renamed the folder, the former master can change nothing else there.
 //   - What this binary does not understand is refused, never skipped.
 //
 // docs/formats/catalog.md describes the files.
@@ -14,7 +16,7 @@ package catalog
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"io"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -22,7 +24,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/minkedb/minke/internal/record"
-	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/wal"
 )
 
@@ -37,12 +38,15 @@ var (
 	ErrMissing = errors.New("there is no catalog")
 	// ErrClosed refuses an edit after Close.
 	ErrClosed = errors.New("the catalog is closed")
+	// ErrDeposed ends editing for good. An edit that fails with it may yet take effect.
+	ErrDeposed = errors.New("its folder is gone: another master has taken it over")
 )
 
 // Options say where a catalog lies.
 type Options struct {
-	FS  vfs.FS
-	Dir string
+	FS vfs.FS
+	// Root is the folder above the catalog's own.
+	Root string
 	// LogSize is the least number of logged bytes between two checkpoints; 0 means 1 MiB.
 	LogSize int64
 	Logger  *slog.Logger
@@ -51,6 +55,8 @@ type Options struct {
 // A Catalog is safe for concurrent use. Edits that run at the same time share a sync.
 type Catalog struct {
 	folder
+	term    uint64
+	logger  *slog.Logger
 	logSize int64
 	durable atomic.Pointer[State]
 
@@ -64,6 +70,8 @@ type Catalog struct {
 	log    *wal.Log
 	logged int64
 	closed bool
+	// rootLock is nil unless TakeOver took it.
+	rootLock io.Closer
 
 	// checkpointing is held while one is written, and guards base.
 	checkpointing sync.Mutex
@@ -73,49 +81,15 @@ type Catalog struct {
 }
 
 func newCatalog(o Options) *Catalog {
-	return &Catalog{folder: folder{o.FS, o.Dir, cmp.Or(o.Logger, slog.Default())}, logSize: cmp.Or(o.LogSize, defaultLogSize)}
+	c := &Catalog{logger: cmp.Or(o.Logger, slog.Default()), logSize: cmp.Or(o.LogSize, defaultLogSize)}
+	c.fs = o.FS
+	c.passOver = func(err error) { c.logger.Warn("trying the catalog's previous checkpoint", "error", err) }
+	return c
 }
 
-// Create makes a catalog with a first edit, in a folder for which Load gave ErrMissing.
-func Create(o Options, first func(*Edit)) (*Catalog, error) {
-	c := newCatalog(o)
-	c.head = newState()
-	first(&Edit{State: c.head})
-	if err := storage.MkdirAll(o.FS, o.Dir); err != nil {
-		return nil, err
-	}
-	return c.start()
-}
-
-// Load reads a catalog. If it cannot read it, it changes none of its contents.
-func Load(o Options) (*Catalog, error) {
-	c := newCatalog(o)
-	var err error
-	passOver := func(err error) { c.logger.Warn("trying the catalog's previous checkpoint", "error", err) }
-	if c.head, c.position, c.base, err = c.load(storage.Fence, passOver); err != nil {
-		return nil, fmt.Errorf("catalog %s: %w", o.Dir, err)
-	}
-	return c.start()
-}
-
-// Read returns a catalog's state without writing or locking anything, and the faults of
-// checkpoints that it could do without. Beside a running master it may fail where a
-// second try does not, and edits begun after the call may be missing.
-func Read(fs vfs.FS, dir string) (state *State, passedOver, err error) {
-	state, _, _, err = folder{fs: fs, dir: dir}.load(
-		func(vfs.FS, string) error { return nil }, func(err error) { passedOver = errors.Join(passedOver, err) })
-	return state, passedOver, err
-}
-
-func (c *Catalog) start() (*Catalog, error) {
-	if err := c.remove(func(generation uint64) bool { return generation > c.position.generation }); err != nil {
-		return nil, err
-	}
-	if err := c.restart(); err != nil {
-		return nil, err
-	}
-	return c, nil
-}
+// Term returns the number in the name of the catalog's folder. No later master has a lower
+// one, and only `minke start` has the same.
+func (c *Catalog) Term() uint64 { return c.term }
 
 // State returns the newest durable state.
 func (c *Catalog) State() *State { return c.durable.Load() }
@@ -135,31 +109,41 @@ func (c *Catalog) Settled() (*State, error) {
 // even a refusal or an edit without changes can be relied on. After an I/O error
 // the edit may yet take effect.
 func (c *Catalog) Update(edit func(*Edit) error) error {
+	logged, err := c.update(edit)
+	if logged || errors.Is(err, ErrClosed) {
+		return err
+	}
+	// The log has not shown that the state was still the newest. A deposed master would
+	// refuse its successor's epochs, and take its files for leftovers.
+	return c.unlessDeposed(err)
+}
+
+func (c *Catalog) update(edit func(*Edit) error) (logged bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
-		return ErrClosed
+		return false, ErrClosed
 	}
 	if c.log == nil {
 		if err := c.restart(); err != nil {
-			return err
+			return false, err
 		}
 	}
 	e := Edit{State: c.head.clone()}
 	refusal := edit(&e)
-	if refusal == nil && len(e.changes) > 0 {
+	if logged = refusal == nil && len(e.changes) > 0; logged {
 		data := record.Encode(nil, &e.changes, editFields)
 		seq, err := c.log.Append(wal.Fsync, data)
 		if err != nil {
-			return c.fail(c.log, err)
+			return false, c.fail(c.log, err)
 		}
 		c.head, c.headSeq, c.position.seq = e.State, seq, seq
 		c.logged += int64(len(data))
 	}
 	if err := c.awaitHead(); err != nil {
-		return err
+		return false, err
 	}
-	return refusal
+	return logged, refusal
 }
 
 // awaitHead lets go of mu while it waits.
@@ -199,7 +183,7 @@ func (c *Catalog) fail(log *wal.Log, err error) error {
 	if log == c.log {
 		_ = c.closeLog() // it reports err again
 	}
-	return fmt.Errorf("catalog %s: %w", c.dir, err)
+	return c.named(err)
 }
 
 func (c *Catalog) closeLog() error {
@@ -208,80 +192,15 @@ func (c *Catalog) closeLog() error {
 	return log.Close()
 }
 
-// restart begins a generation that needs nothing from the log before it, whose
-// tail may not be durable.
-func (c *Catalog) restart() error {
-	c.checkpointing.Lock()
-	defer c.checkpointing.Unlock()
-	next := position{c.position.generation + 1, c.position.seq}
-	err := c.checkpoint(c.head, next)
-	if err == nil {
-		err = c.startLog(next)
-	}
-	if err != nil {
-		return fmt.Errorf("catalog %s: %w", c.dir, err)
-	}
-	c.headSeq, c.durableSeq = next.seq, next.seq
-	c.durable.Store(c.head)
-	c.rebase(next.generation)
-	return nil
-}
-
-// rotate begins a generation whose checkpoint is written while edits go on. It
-// takes over the caller's hold of checkpointing.
-func (c *Catalog) rotate() {
-	next, state := position{c.position.generation + 1, c.position.seq}, c.head
-	err := c.closeLog()
-	if err == nil {
-		err = c.startLog(next)
-	}
-	go func() {
-		defer c.checkpointing.Unlock()
-		if err == nil {
-			err = c.checkpoint(state, next)
-		}
-		if err != nil {
-			c.logger.Error("could not write a checkpoint of the catalog", "folder", c.dir, "error", err)
-			return
-		}
-		c.rebase(next.generation)
-	}()
-}
-
-func (c *Catalog) checkpoint(state *State, at position) error {
-	size, err := c.writeCheckpoint(state, at)
-	c.checkpointSize.Store(size)
-	return err
-}
-
-func (c *Catalog) startLog(at position) error {
-	// The generation is used up even on failure, because CURRENT may name it.
-	c.position = at
-	log, err := wal.Create(c.fs, c.logPath(at.generation), wal.Options{FirstSeq: at.seq + 1})
-	if err != nil {
-		return err
-	}
-	if err := c.writeCurrent(at); err != nil {
-		return errors.Join(err, log.Close())
-	}
-	c.log, c.logged = log, 0
-	return nil
-}
-
-// rebase keeps the previous checkpoint and the logs since, to fall back on.
-func (c *Catalog) rebase(newest uint64) {
-	if err := c.remove(func(generation uint64) bool { return generation < c.base }); err != nil {
-		c.logger.Warn("could not remove old files of the catalog", "folder", c.dir, "error", err)
-	}
-	c.base = newest
-}
-
 // Close ends editing. States stay readable.
-func (c *Catalog) Close() error {
+func (c *Catalog) Close() (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.checkpointing.Lock()
 	defer c.checkpointing.Unlock()
+	if !c.closed && c.rootLock != nil {
+		defer func() { err = errors.Join(err, c.rootLock.Close()) }()
+	}
 	c.closed = true
 	if c.log == nil {
 		return nil

@@ -23,10 +23,13 @@ import (
 	"github.com/minkedb/minke/wal"
 )
 
-const dir = "/catalog"
+const (
+	root = "/root"
+	dir  = root + "/catalog"
+)
 
 func options(fs vfs.FS, logSize int64) Options {
-	return Options{FS: fs, Dir: dir, LogSize: logSize, Logger: slog.New(slog.DiscardHandler)}
+	return Options{FS: fs, Root: root, LogSize: logSize, Logger: slog.New(slog.DiscardHandler)}
 }
 
 func create(t testing.TB, o Options) *Catalog {
@@ -358,7 +361,7 @@ func TestSecondWriterIsRefused(t *testing.T) {
 
 func BenchmarkMillionRegions(b *testing.B) {
 	o, table := options(vfs.Default, 0), newTable(b, "t")
-	o.Dir = b.TempDir()
+	o.Root = b.TempDir()
 	info := func(i int) schema.Region { return schema.Region{Table: table.Name, Start: fmt.Appendf(nil, "%08d", i)} }
 	c, err := Create(o, func(e *Edit) {
 		e.PutTable(Table{Schema: table})

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/minkedb/minke/internal/record"
 	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/wal"
 )
@@ -30,9 +28,10 @@ var be = binary.BigEndian
 // A folder holds numbered generations. Generation n is checkpoint n and log n, which
 // has the edits after it. CURRENT names the newest, so that its loss is noticed.
 type folder struct {
-	fs     vfs.FS
-	dir    string
-	logger *slog.Logger
+	fs  vfs.FS
+	dir string
+	// passOver hears the fault of each checkpoint that cannot be used.
+	passOver func(error)
 }
 
 // A position is a generation and the sequence number of a log record. Records are
@@ -87,7 +86,7 @@ func (f folder) readCurrent() (position, error) {
 // entries returns the generation of each path in the folder that has one.
 func (f folder) entries() (map[string]uint64, error) {
 	names, err := f.fs.List(f.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil {
 		return nil, err
 	}
 	entries := map[string]uint64{}
@@ -108,43 +107,6 @@ func (f folder) remove(doomed func(generation uint64) bool) error {
 		}
 	}
 	return err
-}
-
-// load returns the newest state, its position, and the generation of the checkpoint
-// that it was built from. It calls fence with the newest log before reading that, and
-// passOver with the fault of each checkpoint that it cannot use.
-func (f folder) load(fence func(vfs.FS, string) error, passOver func(error)) (state *State, at position, base uint64, err error) {
-	current, err := f.readCurrent()
-	if err != nil {
-		return nil, at, 0, err
-	}
-	checkpoints, err := f.survey(current)
-	if err != nil {
-		return nil, at, 0, err
-	}
-	if current.generation == 0 {
-		return nil, at, 0, ErrMissing
-	}
-	if err := CheckLog(f.fs, f.logPath(current.generation)); err != nil {
-		return nil, at, 0, fmt.Errorf("%w: %w; restore the folder from a backup", ErrDamaged, err)
-	}
-	if err := fence(f.fs, f.logPath(current.generation)); err != nil {
-		return nil, at, 0, err
-	}
-	failures := []error{fmt.Errorf("%w: no checkpoint can be read; restore the folder from a backup", ErrDamaged)}
-	for _, base := range slices.Backward(checkpoints) {
-		state, at, err := f.readCheckpoint(base)
-		if errors.Is(err, ErrNewer) {
-			return nil, at, 0, err
-		} else if err != nil {
-			passOver(err)
-			failures = append(failures, err)
-			continue
-		}
-		at, err = f.replay(state, at, current)
-		return state, at, base, err
-	}
-	return nil, at, 0, errors.Join(failures...)
 }
 
 // survey returns the generations that have a checkpoint, oldest first. It makes sure
@@ -172,46 +134,11 @@ func (f folder) survey(current position) ([]uint64, error) {
 	return checkpoints, nil
 }
 
-// replay brings a checkpoint's state up to date.
-func (f folder) replay(state *State, from, current position) (position, error) {
-	last := from.seq
-	lost := func() error {
-		return fmt.Errorf("%w: its log lacks record %d; restore the folder from a backup", ErrDamaged, last+1)
-	}
-	for generation := from.generation; generation <= current.generation; generation++ {
-		err := wal.Replay(f.fs, f.logPath(generation), func(seq uint64, data []byte) error {
-			if seq != last+1 {
-				return lost()
-			}
-			last = seq
-			return state.applyRecord(data)
-		})
-		if err != nil {
-			return position{}, err
-		}
-	}
-	if last < current.seq {
-		return position{}, lost()
-	}
-	return position{current.generation, last}, nil
-}
-
-func (s *State) applyRecord(data []byte) error {
-	var changes []change
-	if err := record.Decode(data, &changes, editFields); err != nil {
-		return err
-	}
-	for _, ch := range changes {
-		s.apply(ch)
-	}
-	return nil
-}
-
 // CheckLog fails if a folder in which a log was made is gone or has been emptied.
 // To replay it would find no records, and take that for the truth.
 func CheckLog(fsys vfs.FS, dir string) error {
-	names, err := fsys.List(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	names, err := list(fsys, dir)
+	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(names, func(name string) bool { return name != storage.LockFile }) {

@@ -51,14 +51,16 @@ type checker struct {
 	fs       vfs.FS
 	root     string
 	progress func(done, total int64)
-	state    *catalog.State
-	report   Report
+	// catalogDir is the name that the catalog's folder had when it was last read.
+	catalogDir string
+	state      *catalog.State
+	report     Report
 }
 
 // Folder checks a root folder. It calls progress, unless that is nil, with bytes of data
 // files; the total may grow. An error says that the folder could not be checked at all.
 func Folder(fsys vfs.FS, root string, progress func(done, total int64)) (Report, error) {
-	c := &checker{fs: fsys, root: root, progress: progress, report: Report{Problems: []Problem{}, Unlisted: []string{}}}
+	c := &checker{fs: fsys, root: root, catalogDir: cluster.CatalogDir, progress: progress, report: Report{Problems: []Problem{}, Unlisted: []string{}}}
 	if progress == nil {
 		c.progress = func(int64, int64) {}
 	}
@@ -69,7 +71,7 @@ func Folder(fsys vfs.FS, root string, progress func(done, total int64)) (Report,
 	case errors.Is(err, catalog.ErrNewer), errors.Is(err, errBusy), errors.Is(err, fs.ErrPermission):
 		return c.report, err
 	case err != nil:
-		c.problem(cluster.CatalogDir, "%v", err)
+		c.problem(c.catalogDir, "%v", err)
 	}
 	return c.report, nil
 }
@@ -92,14 +94,17 @@ func (c *checker) run() error {
 func (c *checker) readCatalog() error {
 	var passedOver error
 	err := steadily(func() (err error) {
-		if c.state, passedOver, err = catalog.Read(c.fs, c.path(cluster.CatalogDir)); err != nil {
+		if dir, _, err := catalog.Locate(c.fs, c.root); err == nil { // Read reports its failures
+			c.catalogDir = c.fs.PathBase(dir)
+		}
+		if c.state, passedOver, err = catalog.Read(c.fs, c.root); err != nil {
 			passedOver = nil
 			return err
 		}
 		return passedOver
 	})
 	if passedOver != nil && !errors.Is(err, errBusy) {
-		c.problem(cluster.CatalogDir, "%v; the checkpoint before it serves, and the next start writes a new one", passedOver)
+		c.problem(c.catalogDir, "%v; the checkpoint before it serves, and the next start writes a new one", passedOver)
 		return nil
 	}
 	return err

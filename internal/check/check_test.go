@@ -91,7 +91,7 @@ func TestSoundFolder(t *testing.T) {
 
 func TestEachFaultIsNamed(t *testing.T) {
 	s := start(t)
-	state, _, err := catalog.Read(s.disk, root+"/catalog")
+	state, _, err := catalog.Read(s.disk, root)
 	require.NoError(t, err)
 	regions := state.RegionsOf(table)
 	slice, nonces, log := regions[0].Stores.Unpack()["f"].Slices[0], regions[0].Nonces[0].File, cluster.LogDir(regions[0].Server)
@@ -115,7 +115,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		return path.Join(dir, slices.Max(slices.DeleteFunc(names, func(name string) bool { return name == storage.LockFile || !strings.HasSuffix(name, suffix) })))
 	}
 	edit := func(change func(*catalog.Edit)) error {
-		c, err := catalog.Load(catalog.Options{FS: fs, Dir: root + "/catalog"})
+		c, err := catalog.Load(catalog.Options{FS: fs, Root: root})
 		require.NoError(t, err)
 		defer func() { require.NoError(t, c.Close()) }()
 		return c.Update(func(e *catalog.Edit) error {

@@ -14,25 +14,25 @@ func (c *checker) layout() {
 		c.report.Tables++
 		name := t.Schema.Name
 		if c.state.Namespace(name.Namespace) == nil {
-			c.problem(cluster.CatalogDir, "table %s is in no namespace", name)
+			c.problem(c.catalogDir, "table %s is in no namespace", name)
 		}
 		var next []byte
 		regions := c.state.RegionsOf(name)
 		for i, r := range regions {
 			if !bytes.Equal(r.Info.Start, next) || cluster.RowsOf(r.Info).Empty() || i > 0 && len(next) == 0 {
-				c.problem(cluster.CatalogDir, "table %s: region %s runs from '%s' to '%s', but the one before it ends at '%s'",
+				c.problem(c.catalogDir, "table %s: region %s runs from '%s' to '%s', but the one before it ends at '%s'",
 					name, r.Encoded(), cell.Escape(r.Info.Start), cell.Escape(r.Info.End), cell.Escape(next))
 			}
 			next = r.Info.End
 		}
 		if len(regions) == 0 || len(next) > 0 {
-			c.problem(cluster.CatalogDir, "table %s has no region for the rows from '%s' on", name, cell.Escape(next))
+			c.problem(c.catalogDir, "table %s has no region for the rows from '%s' on", name, cell.Escape(next))
 		}
 	}
 	for r := range c.state.Regions("", nil) {
 		c.report.Regions++
 		if t := c.state.Table(r.Info.Table); t == nil {
-			c.problem(cluster.CatalogDir, "region %s is of table %s, which does not exist", r.Encoded(), r.Info.Table)
+			c.problem(c.catalogDir, "region %s is of table %s, which does not exist", r.Encoded(), r.Info.Table)
 		} else {
 			c.stores(t, r)
 		}
@@ -42,7 +42,7 @@ func (c *checker) layout() {
 func (c *checker) stores(t *catalog.Table, r *catalog.Region) {
 	for family, store := range r.Stores.Unpack() {
 		if t.Schema.FamilyIndex([]byte(family)) < 0 {
-			c.problem(cluster.CatalogDir, "region %s has a store of family %q, which its table lacks", r.Encoded(), family)
+			c.problem(c.catalogDir, "region %s has a store of family %q, which its table lacks", r.Encoded(), family)
 		}
 		seen := map[string]bool{}
 		for _, s := range store.Slices {

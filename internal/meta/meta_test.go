@@ -24,7 +24,7 @@ var server = cluster.ServerName{Host: "host", Port: 16000, StartCode: 258}
 
 // views returns the system tables of a catalog with tables of the given start keys.
 func views(t *testing.T, tables map[string][]string) (*catalog.Catalog, []*cluster.SystemTable) {
-	c, err := catalog.Create(catalog.Options{FS: vfs.NewMem(), Dir: "c"}, func(e *catalog.Edit) {
+	c, err := catalog.Create(catalog.Options{FS: vfs.NewMem(), Root: "c"}, func(e *catalog.Edit) {
 		e.PutCluster(catalog.Cluster{CreatedAt: 1700})
 		for _, name := range []string{"default", "example", "hbase"} {
 			e.PutNamespace(catalog.Namespace{Name: name})
