@@ -5,12 +5,17 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
+	"os"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/minkedb/minke/internal/storage"
 )
+
+// A replicated log whose file has failed tries new ones for as long as DataNodes take to restart.
+const replicaPatience, replicaPause = time.Minute, 250 * time.Millisecond
 
 // files writes batches to a folder's numbered files, for one goroutine at a time.
 type files struct {
@@ -21,6 +26,8 @@ type files struct {
 	replicated bool
 	// closing counts the finished files that are being closed.
 	closing sync.WaitGroup
+	// next, unless nil, brings the next file, which is being made ahead of its use.
+	next chan created
 
 	writer *storage.Writer
 	number uint64
@@ -29,10 +36,41 @@ type files struct {
 	header [batchHeaderSize]byte
 }
 
+type created struct {
+	writer *storage.Writer
+	err    error
+}
+
+func (f *files) create(number uint64) created {
+	writer, err := storage.CreateLog(f.fs, f.fs.PathJoin(f.dir, fileName(number)), f.options.NoSync)
+	return created{writer, err}
+}
+
+// nextIsReady reports that a roll need not wait. Replicas are made in the background,
+// so that writes go on while a NameNode fails over or a DataNode does not answer.
+func (f *files) nextIsReady() bool {
+	if f.replicated && f.next == nil {
+		next, number := make(chan created, 1), f.number+1
+		f.next = next
+		go func() { next <- f.create(number) }()
+	}
+	return !f.replicated || len(f.next) > 0
+}
+
+func (f *files) takeNext() created {
+	if f.next == nil {
+		return f.create(f.number + 1)
+	}
+	next := <-f.next
+	f.next = nil
+	return next
+}
+
 // open starts the next file. Its header is durable before any batch is written, so
 // a file with a bad header and more behind it is damaged, not torn.
 func (f *files) open() error {
-	writer, err := storage.CreateLog(f.fs, f.fs.PathJoin(f.dir, fileName(f.number+1)), f.options.NoSync)
+	next := f.takeNext()
+	writer, err := next.writer, next.err
 	if err != nil {
 		return err
 	}
@@ -57,15 +95,20 @@ func (f *files) write(batch []byte, force bool) error {
 	if failure == nil {
 		return nil
 	}
-	_ = f.writer.Close() // its unsynced part is given up anyway
-	err := f.open()
-	if err == nil {
-		err = f.append(batch, force)
+	for giveUp := time.Now().Add(replicaPatience); ; time.Sleep(replicaPause) {
+		_ = f.writer.Close() // its unsynced part is given up anyway
+		err := f.open()
+		if err == nil {
+			err = f.append(batch, force)
+		}
+		if err == nil {
+			return nil
+		}
+		// A folder that is gone has been sealed.
+		if !f.replicated || isNotExist(err) || errors.Is(err, os.ErrClosed) || time.Now().After(giveUp) {
+			return fmt.Errorf("log %s: %w; and in a new file: %w", f.dir, failure, err)
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("log %s: %w; and in a new file: %w", f.dir, failure, err)
-	}
-	return nil
 }
 
 func (f *files) append(batch []byte, force bool) error {
@@ -97,4 +140,14 @@ func (f *files) roll() error {
 		_ = old.Close()
 	}
 	return nil
+}
+
+func (f *files) close() error {
+	if f.next != nil {
+		if next := f.takeNext(); next.err == nil {
+			_ = next.writer.Close() // replay passes over an empty last file
+		}
+	}
+	f.closing.Wait()
+	return f.writer.Close()
 }

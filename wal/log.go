@@ -7,8 +7,8 @@
 // Invariants:
 //   - Replay restores all of a record or none, and records in sequence order.
 //   - Settled never passes a record that asked for durability and lacks it.
-//   - A failed write is repeated once, in a new file. After a second failure the
-//     log acknowledges nothing more.
+//   - A failed write is repeated in a new file: once on a local disk, and for up to a
+//     minute where files have replicas. After that the log acknowledges nothing more.
 //   - A full file whose successor cannot be made stays in use, and the next write tries again.
 //   - A file is removed only by Trim, once the caller needs no record in it.
 package wal
@@ -218,11 +218,11 @@ func (l *Log) write(roll bool) error {
 	l.flying, l.open = l.open, batch{data: l.flying.data[:0]}
 	l.writing = true
 	last, number, size := l.last, f.number, f.writer.Size()+int64(len(l.flying.data))
-	roll = roll || size >= f.options.FileSize
+	roll = roll || (size >= f.options.FileSize || f.writer.Degraded()) && f.nextIsReady()
 	l.mu.Unlock()
 	err := f.write(l.flying.data, !f.options.NoSync || l.flying.fsync || roll && !f.replicated)
 	var notRolled error
-	if err == nil && (roll || f.writer.Degraded()) {
+	if err == nil && roll {
 		notRolled = f.roll()
 	}
 	l.mu.Lock()
@@ -302,6 +302,5 @@ func (l *Log) Close() error {
 	}
 	err := l.err
 	l.err = ErrClosed
-	l.files.closing.Wait()
-	return errors.Join(err, l.files.writer.Close(), l.lock.Close())
+	return errors.Join(err, l.files.close(), l.lock.Close())
 }

@@ -22,6 +22,8 @@ import (
 // A Config is a set of keys and their values.
 type Config struct {
 	settings map[string]setting
+	// folder is where hbase-site.xml was read from, if it was.
+	folder string
 
 	mu  sync.Mutex
 	err error

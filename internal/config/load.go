@@ -50,6 +50,7 @@ func LoadFile(path string, overrides []string) (*Config, error) {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 	c := New(nil)
+	c.folder = filepath.Dir(path)
 	if err := c.parse(path, data, 0); err != nil {
 		return nil, err
 	}
