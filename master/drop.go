@@ -44,9 +44,8 @@ func (m *Master) dropRange(nonce catalog.Nonce, name schema.TableName, gap clust
 		if drops = r.estimateDrops(regions, gap); dryRun {
 			return 0, nil
 		}
-		update := func(take step) error { return m.catalog.Update(take) }
-		_, err := eachRegion("dropping rows of", regions, func(region *catalog.Region) error {
-			return r.replace([]*catalog.Region{region}, update, func(_ *catalog.Edit, old []*catalog.Region) ([]catalog.Region, error) {
+		_, err := eachRegion("dropping rows of", regions, parallelCalls, func(region *catalog.Region) error {
+			return r.replace([]*catalog.Region{region}, r.update, func(_ *catalog.Edit, old []*catalog.Region) ([]catalog.Region, error) {
 				return []catalog.Region{old[0].Without(gap)}, nil
 			})
 		})
@@ -87,8 +86,8 @@ func (r reshaping) estimateDrops(regions []*catalog.Region, gap cluster.RowRange
 				d.freed += share(s)
 			}
 		}
-		if region.State == catalog.Open {
-			size, err := r.server.SizeBetween(region.Encoded(), gap.Intersect(cluster.RowsOf(region.Info)))
+		if s, err := r.roster.owner(region); err == nil {
+			size, err := s.SizeBetween(region.Encoded(), gap.Intersect(cluster.RowsOf(region.Info)))
 			// A damaged index must not keep its own rows from being dropped.
 			if err == nil {
 				d.dropped = max(size, d.freed)

@@ -83,10 +83,7 @@ func (j *janitor) order(note func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	note()
-	select {
-	case j.wake <- struct{}{}:
-	default:
-	}
+	nudge(j.wake)
 }
 
 func (j *janitor) run(ctx context.Context) {

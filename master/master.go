@@ -1,15 +1,19 @@
 // Package master owns the catalog: it carries out table operations, assigns regions,
 // recovers dead servers and deletes files that nothing needs. It serves
-// MasterService, MinkeService, the RPC registry and the system tables.
+// MasterService, MinkeService and the system tables.
 //
 // Invariants:
 //   - The wanted state is durable before any server hears of it, and servers are
 //     driven to it by calls that can be repeated. So whatever a crash or an error
-//     cuts short is finished later, from the catalog alone. A split, a merge and a
-//     region's range drop are one edit each, so they leave nothing to finish.
+//     cuts short is finished later, from the catalog alone. A split, a merge, a move
+//     and a region's range drop are one edit each, so they leave nothing to finish.
 //   - A region is marked Closed only once all its writes are in committed files, and
 //     a log is removed only once no region that is not Closed names its server.
 //   - A region that has been closed or suspended is opened again only under a new epoch.
+//   - Safety rests on epochs alone: an edit checks those that it builds on, and a server
+//     those that a call names. A table's lock only keeps requests out of each other's
+//     way, so a recovery takes none and waits for no request.
+//   - A server is dead once it has been missing from one SetServers, and stays so.
 //   - A data file leaves its folder only for the trash, and only when a settled
 //     catalog does not list it and nobody can commit it or is reading it.
 //   - Commit and Release need no lock that is held while a server is called.
@@ -34,12 +38,16 @@ import (
 	"github.com/minkedb/minke/internal/schema"
 )
 
-const defaultTrashDelay = 5 * time.Minute
+const (
+	defaultTrashDelay = 5 * time.Minute
+	// In a cluster, a request waits this long for a first region server.
+	serverPatience = 5 * time.Second
+)
 
 // Options configure a Master. All but FS, Root and Name may be zero.
 type Options struct {
 	FS vfs.FS
-	// Root is a folder that exists and that no other master uses.
+	// Root is a folder that exists.
 	Root string
 	// Name is where clients reach the master and its system tables.
 	Name cluster.ServerName
@@ -49,12 +57,17 @@ type Options struct {
 	TrashDelay time.Duration
 	// CatalogLogSize is catalog.Options.LogSize.
 	CatalogLogSize int64
+	// BalancePeriod is how often the balancer runs unasked; 0 means every minute.
+	BalancePeriod time.Duration
+	// Standbys, unless nil, returns the other masters.
+	Standbys func() []cluster.ServerName
 	// Now replaces time.Now.
 	Now    func() time.Time
 	Logger *slog.Logger
 }
 
-// A Master is safe for concurrent use. The order of calls is Open, Join, Leave, Close.
+// A Master is safe for concurrent use. In a cluster the order of calls is TakeOver,
+// SetServers..., Close. With one server in its own process it is Open, Join, Leave, Close.
 type Master struct {
 	options Options
 	catalog *catalog.Catalog
@@ -62,53 +75,81 @@ type Master struct {
 	janitor *janitor
 	uploads *bulk.Uploads
 
-	// membership is shared by operations, and held alone to change server.
-	membership sync.RWMutex
-	server     cluster.Server
-	// left is the last server to have left. It cannot come back: it may have closed
-	// regions whose epochs have not ended.
-	left cluster.ServerName
+	roster roster
+	// patience is how long a request waits for a first region server.
+	patience time.Duration
+	// tending is held for a round of background work, which wake asks for.
+	tending    sync.Mutex
+	wake       chan struct{}
+	recovering keyedLocks[cluster.ServerName]
 
-	busy tableLocks
-	// unfinished has the tables whose reconciliation failed, as keys.
-	unfinished sync.Map
-	// suspended has, as keys, the regions that the server has let go of while the
-	// catalog may not say so yet.
-	suspended sync.Map
+	busy keyedLocks[schema.TableName]
+	// unfinished has, as keys, the tables that may not be in their wanted state.
+	// failures has a failure for those of them that the background could not put right.
+	unfinished, failures sync.Map
 
 	proposals proposals
+	balancer  balancer
 
+	running    context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
 
-// Open loads the catalog of a root folder, or starts one if the folder has no data.
+var _ cluster.Master = (*Master)(nil)
+
+// Open loads the catalog of a root folder that no other master uses, or starts one if
+// the folder has no data.
 func Open(o Options) (*Master, error) {
+	return launch(o, 0, func(where catalog.Options, first func(*catalog.Edit)) (*catalog.Catalog, error) {
+		c, err := catalog.Load(where)
+		if errors.Is(err, catalog.ErrMissing) {
+			return catalog.Create(where, first)
+		}
+		return c, err
+	})
+}
+
+// TakeOver is Open for a master that has been elected among several. It fences the one
+// before it. The other arguments are catalog.TakeOver's.
+func TakeOver(ctx context.Context, o Options, standby *catalog.Follower, elected func() error) (*Master, error) {
+	return launch(o, serverPatience, func(where catalog.Options, first func(*catalog.Edit)) (*catalog.Catalog, error) {
+		return catalog.TakeOver(ctx, where, standby, elected, first)
+	})
+}
+
+func launch(o Options, patience time.Duration, load func(catalog.Options, func(*catalog.Edit)) (*catalog.Catalog, error)) (*Master, error) {
 	o.Logger, o.TrashDelay = cmp.Or(o.Logger, slog.Default()), cmp.Or(o.TrashDelay, defaultTrashDelay)
+	o.BalancePeriod = cmp.Or(o.BalancePeriod, defaultBalancePeriod)
 	if o.Now == nil {
 		o.Now = time.Now
 	}
 	if err := CheckRoot(o.FS, o.Root); err != nil {
 		return nil, err
 	}
-	m := &Master{options: o, proposals: proposals{wake: make(chan struct{}, 1)}}
-	where := catalog.Options{FS: o.FS, Root: o.Root, LogSize: o.CatalogLogSize, Logger: o.Logger}
-	var err error
-	if m.catalog, err = catalog.Load(where); errors.Is(err, catalog.ErrMissing) {
-		m.catalog, err = catalog.Create(where, m.foundCluster)
-	}
+	// A server registers before it makes its log. So one that has a log now, and is not
+	// among the servers that are set later, is dead.
+	logs, err := findLogs(o)
 	if err != nil {
 		return nil, err
 	}
+	m := &Master{options: o, patience: patience, wake: make(chan struct{}, 1)}
+	m.proposals.wake, m.balancer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
+	m.roster.logs, m.roster.dead, m.roster.answered = logs, map[cluster.ServerName]bool{}, make(chan struct{})
+	where := catalog.Options{FS: o.FS, Root: o.Root, LogSize: o.CatalogLogSize, Logger: o.Logger}
+	if m.catalog, err = load(where, m.foundCluster); err != nil {
+		return nil, err
+	}
+	for t := range m.catalog.State().Tables("") {
+		m.unfinished.Store(t.Schema.Name, nil)
+	}
 	m.system = meta.Tables(m.catalog.State, o.Name)
-	m.janitor = newJanitor(m)
-	m.uploads = bulk.NewUploads(o.FS, o.Root)
-	ctx, stop := context.WithCancel(context.Background())
-	m.stop = stop
-	m.background.Go(func() { m.janitor.run(ctx) })
-	m.background.Go(func() { m.uploads.Run(ctx, o.Logger) })
-	m.background.Go(func() { m.retryUnfinished(ctx) })
-	m.background.Go(func() { m.splitProposed(ctx) })
+	m.janitor, m.uploads = newJanitor(m), bulk.NewUploads(o.FS, o.Root)
+	m.running, m.stop = context.WithCancel(context.Background())
+	for _, work := range []func(context.Context){m.janitor.run, m.tend, m.splitProposed, m.keepBalanced} {
+		m.background.Go(func() { work(m.running) })
+	}
+	m.background.Go(func() { m.uploads.Run(m.running, o.Logger) })
 	return m, nil
 }
 
@@ -122,17 +163,17 @@ func (m *Master) foundCluster(e *catalog.Edit) {
 	}
 }
 
-// Close stops the master, and removes the closed logs of servers that have left. A
-// server that has not left is recovered at the next start.
+// Close stops the master, and removes the logs that nothing needs. Servers keep their
+// regions. It waits for calls to them that are under way, so the caller makes those fail first.
 func (m *Master) Close() error {
 	m.stop()
 	m.background.Wait()
-	m.membership.Lock()
-	defer m.membership.Unlock()
-	m.removeIdleLogs(m.server)
-	m.server = nil
+	m.removeIdleLogs()
 	return m.catalog.Close()
 }
+
+// Term returns a number that is higher than that of every master before this one.
+func (m *Master) Term() uint64 { return m.catalog.Term() }
 
 // ClusterID returns the id that the root folder got at its first start.
 func (m *Master) ClusterID() string { return m.catalog.State().Cluster().ID }

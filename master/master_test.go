@@ -55,7 +55,6 @@ func TestCleanStopLeavesNothingToRecover(t *testing.T) {
 	w.server.refuse.Store("Recover")
 	require.NoError(t, w.Join(w.server))
 	require.NoError(t, w.Join(w.server), "a repeat")
-	require.ErrorContains(t, w.Join(&server{}), "one region server")
 	require.Equal(t, []uint64{1}, w.stored(name, "f"))
 	require.Equal(t, id, w.ClusterID())
 	require.Regexp(t, `^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`, id)
@@ -64,39 +63,20 @@ func TestCleanStopLeavesNothingToRecover(t *testing.T) {
 func TestRecovery(t *testing.T) {
 	fs := vfs.NewMem()
 	dead := start(t, fs)
-	name, log := dead.create("t"), dead.path(cluster.LogDir(dead.server.name))
+	name := dead.create("t")
 	dead.put(name, "f", 1)
 	dead.server.refuse.Store("Close")
 	require.ErrorContains(t, dead.Leave(dead.server), "Close is out of order")
 	require.NoError(t, dead.Close())
 
 	w := open(t, fs)
-	require.ErrorContains(t, w.Join(w.server), "in use", "its writer lives")
-	dead.kill()
-	require.ErrorIs(t, w.Commit(cluster.Edit{Region: w.Regions(name)[0].Encoded(), Epoch: dead.served(name, 0).Epoch, Number: 1}), cluster.ErrStale)
-
-	require.NoError(t, fs.Rename(log, "/aside"))
-	require.ErrorContains(t, w.Join(w.server), log+" is missing")
-	require.NoError(t, fs.Rename("/aside", log))
 	w.server.refuse.Store("Recover")
 	require.ErrorContains(t, w.Join(w.server), "Recover is out of order")
+	require.ErrorIs(t, w.Commit(cluster.Edit{Region: w.Regions(name)[0].Encoded(), Epoch: dead.served(name, 0).Epoch, Number: 1}), cluster.ErrStale)
+	dead.kill()
 	w.kill()
 
 	require.Equal(t, []uint64{1}, start(t, fs).stored(name, "f"))
-}
-
-func TestLostLogCanBeGivenUp(t *testing.T) {
-	w := start(t, vfs.NewMem())
-	fs, name, log := w.options.FS, w.create("t"), w.path(cluster.LogDir(w.server.name))
-	w.put(name, "f", 1)
-	require.NoError(t, w.FlushTable(name))
-	w.put(name, "f", 2)
-	w.kill()
-	require.NoError(t, errors.Join(fs.RemoveAll(log), storage.MkdirAll(fs, log)))
-	w = open(t, fs)
-	require.ErrorContains(t, w.Join(w.server), "is missing")
-	require.NoError(t, errors.Join(storage.WriteFile(fs, log+"/LOST", nil), w.Join(w.server)))
-	require.Equal(t, []uint64{1}, w.stored(name, "f"))
 }
 
 func TestRefusals(t *testing.T) {
@@ -124,9 +104,9 @@ func TestRefusals(t *testing.T) {
 		},
 		exception.DoNotRetry: {
 			w.CreateTable(newTable("t"), nil), w.CreateTable(newTable("t", "f"), [][]byte{{}}), w.AddFamily(on, newFamily("a:b")),
-			w.CreateNamespace("../x", nil), w.moveRegion(w.Regions(on)[0].Encoded(), &cluster.ServerName{Host: "other"}),
+			w.CreateNamespace("../x", nil), w.MoveRegion(w.Regions(on)[0].Encoded(), cluster.ServerName{Host: "other"}),
 		},
-		exception.UnknownRegion: {w.moveRegion("x", nil)},
+		exception.UnknownRegion: {w.MoveRegion("x", cluster.ServerName{})},
 	} {
 		for i, err := range failures {
 			require.Equal(t, class, exception.ClassOf(err), "%d: %v", i, err)
@@ -156,10 +136,10 @@ func TestUnfinishedWorkIsRetried(t *testing.T) {
 	require.ErrorIs(t, err, ErrUnfinished)
 	require.True(t, exception.ClassOf(err).Retryable())
 	require.ErrorContains(t, w.ModifyTable(newTable("t", "f", "g")), "an earlier change")
-	require.Len(t, w.survey().progress(name).closing, 2)
+	require.Len(t, w.progress(w.catalog.State(), name).closing, 2)
 
 	w.server.refuse.Store("")
-	require.Eventually(t, func() bool { return w.survey().progress(name).open == 2 }, time.Minute, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return w.progress(w.catalog.State(), name).open == 2 }, time.Minute, 10*time.Millisecond)
 	require.Len(t, w.served(name, 0).Table.Families, 1)
 	require.Empty(t, w.stored(name, "g"))
 }
@@ -171,7 +151,7 @@ func TestTableThatCannotOpenCanBeDropped(t *testing.T) {
 	w = open(t, w.options.FS)
 	w.server.refuse.Store("Open")
 	require.ErrorIs(t, w.Join(w.server), ErrUnfinished)
-	require.Len(t, w.survey().progress(name).opening, 1)
+	require.Len(t, w.progress(w.catalog.State(), name).opening, 1)
 	require.NoError(t, errors.Join(w.DisableTable(name), w.DeleteTable(name)))
 }
 

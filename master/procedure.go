@@ -33,7 +33,7 @@ func (m *Master) run(nonce catalog.Nonce, op operation) (id uint64, err error) {
 			return nil
 		})
 		if err != nil && accepted {
-			return m.noteOutcome([]schema.TableName{op.table}, err)
+			return m.unfinish(err, op.table)
 		} else if err != nil {
 			return err
 		}

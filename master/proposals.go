@@ -17,10 +17,7 @@ type proposals struct {
 // ProposeSplit implements cluster.Catalog.
 func (m *Master) ProposeSplit(region string, row []byte) {
 	m.proposals.rows.Store(region, row)
-	select {
-	case m.proposals.wake <- struct{}{}:
-	default:
-	}
+	nudge(m.proposals.wake)
 }
 
 // splitProposed takes one proposal at a time, since each costs a flush.

@@ -1,9 +1,9 @@
 package master
 
 import (
-	"errors"
+	"bytes"
 	"slices"
-	"sync"
+	"sort"
 
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
@@ -11,12 +11,13 @@ import (
 	"github.com/minkedb/minke/internal/schema"
 )
 
-// A reshaping is a split, a merge or a range drop. Unlike other operations it records
+// A reshaping is a split, a merge, a move or a range drop. Unlike other operations it records
 // no wanted state first: the one edit that does it comes between suspending its regions
 // and opening their successors, so a crash leaves it either done or not begun.
 type reshaping struct {
 	*Master
-	// state is the catalog as the reshaping began. Only slice lists have changed since.
+	// state is the catalog as the reshaping began. Since then only slice lists have
+	// changed, and the regions of servers that have died or are stopping.
 	state *catalog.State
 	table *catalog.Table
 }
@@ -44,7 +45,7 @@ func (m *Master) reshape(nonce catalog.Nonce, name schema.TableName, work func(r
 			return err
 		}
 		// A region that cannot open is no reason to refuse, but one that has yet to close is.
-		if unfinished != nil && (mustClose(t) || len(m.suspendedOf([]schema.TableName{name})) > 0) {
+		if unfinished != nil && mustClose(t) {
 			return unfinished
 		}
 		if id, err = work(reshaping{m, state, t}); err != nil {
@@ -59,22 +60,25 @@ func (m *Master) reshape(nonce catalog.Nonce, name schema.TableName, work func(r
 // are after their last flush.
 type successors func(e *catalog.Edit, old []*catalog.Region) ([]catalog.Region, error)
 
-// replace puts new regions in the place of some that are all open or all closed. The
-// rows are out of service for one sync of the catalog, which update makes. Calls for
+// replace puts new regions in the place of some, in row order, that are all open or all
+// closed. The rows are out of service for one sync of the catalog, which update makes. Calls for
 // different regions may run at the same time.
 func (r reshaping) replace(regions []*catalog.Region, update func(step) error, build successors) error {
-	serving := regions[0].State == catalog.Open
+	serving := regions[0].State != catalog.Closed
 	var err error
-	var opening []cluster.Assignment
+	var opening []*catalog.Region
 	var files []string
 	if serving {
-		err = r.suspend(regions)
+		_, err = r.suspend(regions)
 	}
 	if err == nil {
 		err = update(func(e *catalog.Edit) error {
 			old := slices.Clone(regions)
-			for i := range old {
-				old[i] = e.Region(old[i].Encoded())
+			for i, was := range regions {
+				// A recovery takes no table's lock, and nor does a server that stops.
+				if old[i] = e.Region(was.Encoded()); old[i].State != was.State || old[i].Epoch != was.Epoch {
+					return exception.IO.New("region %s has lost its server meanwhile", was.Encoded())
+				}
 				files = append(files, old[i].Files()...)
 				e.RemoveRegion(old[i].Info)
 			}
@@ -82,9 +86,10 @@ func (r reshaping) replace(regions []*catalog.Region, update func(step) error, b
 			for _, next := range built {
 				if serving {
 					next.Epoch, next.Edits, next.ChangedAt = e.NewEpoch(), 0, r.now()
-					opening = append(opening, assignment(e.State, &next))
 				}
-				e.PutRegion(next)
+				if e.PutRegion(next); serving {
+					opening = append(opening, e.Region(next.Info.Encoded()))
+				}
 			}
 			return err
 		})
@@ -93,19 +98,27 @@ func (r reshaping) replace(regions []*catalog.Region, update func(step) error, b
 		r.unfinished.Store(r.table.Schema.Name, nil)
 		return err
 	}
-	r.forgetSuspended(regions)
-	failures := make([]error, len(opening))
-	var opens sync.WaitGroup
-	for i, a := range opening {
-		opens.Go(func() { failures[i] = r.server.Open(a) })
-	}
-	opens.Wait()
+	_, err = r.eachOwner("opening", opening, func(s *member, next *catalog.Region) error {
+		after := sort.Search(len(regions), func(i int) bool { return bytes.Compare(regions[i].Info.Start, next.Info.Start) > 0 })
+		return r.handOver(regions[after-1], s, next)
+	})
 	r.janitor.offer(files)
-	if err := errors.Join(failures...); err != nil {
-		return r.noteOutcome([]schema.TableName{r.table.Schema.Name}, err)
-	}
-	return nil
+	return r.unfinish(err, r.table.Schema.Name)
 }
+
+// handOver opens a suspended region's successor. If that is on another server, the calls
+// that wait for it are sent there.
+func (r reshaping) handOver(old *catalog.Region, to *member, next *catalog.Region) error {
+	from := r.roster.all()[old.Server]
+	if from == nil || from == to {
+		return r.open(to, next, cluster.ServerName{})
+	}
+	err := r.open(to, next, from.Name())
+	_ = from.Moved(old.Encoded(), to.Name(), next.Epoch) // otherwise they give up and look for it
+	return err
+}
+
+func (r reshaping) update(take step) error { return r.catalog.Update(take) }
 
 // replaceOnce is replace with a procedure noted in its edit.
 func (r reshaping) replaceOnce(nonce catalog.Nonce, regions []*catalog.Region, build successors) (id uint64, err error) {
@@ -114,45 +127,4 @@ func (r reshaping) replaceOnce(nonce catalog.Nonce, regions []*catalog.Region, b
 		return err
 	}, build)
 	return id, err
-}
-
-// suspend takes regions out of service that are to be served again at once. It notes
-// those for which it succeeded, so that reconcile reopens them if nothing else does.
-func (m *Master) suspend(regions []*catalog.Region) error {
-	if len(regions) > 1 {
-		// Otherwise the quickest would be out of service during the slowest one's big flush.
-		_, err := eachRegion("flushing", regions, func(r *catalog.Region) error {
-			if err := m.server.Flush(r.Encoded()); !errors.Is(err, exception.NotServingRegion) {
-				return err
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	_, err := eachRegion("suspending", regions, func(r *catalog.Region) error {
-		err := m.server.Suspend(r.Encoded(), r.Epoch)
-		if err == nil {
-			m.suspended.Store(r, nil)
-		}
-		return err
-	})
-	return err
-}
-
-func (m *Master) forgetSuspended(regions []*catalog.Region) {
-	for _, r := range regions {
-		m.suspended.Delete(r)
-	}
-}
-
-// suspendedOf returns the tables' regions that suspend has taken out of service, as they were then.
-func (m *Master) suspendedOf(tables []schema.TableName) (regions []*catalog.Region) {
-	for key := range m.suspended.Range {
-		if r := key.(*catalog.Region); slices.Contains(tables, r.Info.Table) {
-			regions = append(regions, r)
-		}
-	}
-	return regions
 }

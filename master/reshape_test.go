@@ -197,7 +197,6 @@ func TestDropFreesWholeFilesUnasked(t *testing.T) {
 	require.Empty(t, w.server.load().Regions)
 }
 
-// The test server panics if a suspended region is opened under its old epoch.
 func TestRowsComeBackAfterAFailure(t *testing.T) {
 	var failing atomic.Int64
 	w := start(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {

@@ -30,19 +30,36 @@ const root = "/root"
 // each its row.
 type server struct {
 	name cluster.ServerName
-	m    *Master
+	m    atomic.Pointer[Master]
 	log  *wal.Log
 	// refuse names the method that fails.
 	refuse atomic.Value
+	// network, unless nil, carries each call.
+	network func(run func() error) error
 
 	mu      sync.Mutex
+	dead    bool
 	regions map[string]*region
-	opened  map[string]uint64
+	ended   map[string]uint64
+	moved   map[string]cluster.ServerName
+}
+
+func newServer(t *testing.T, m *Master, name cluster.ServerName) *server {
+	s := &server{name: name, regions: map[string]*region{}, ended: map[string]uint64{}, moved: map[string]cluster.ServerName{}}
+	s.m.Store(m)
+	err := storage.MkdirAll(m.options.FS, m.path(cluster.LogsDir))
+	if err == nil {
+		s.log, err = wal.Create(m.options.FS, m.path(cluster.LogDir(name)), wal.Options{})
+	}
+	require.NoError(t, err)
+	return s
 }
 
 type region struct {
 	cluster.Assignment
-	unflushed    map[string][]uint64
+	unflushed map[string][]uint64
+	// pending is an edit that may have been committed.
+	pending      *cluster.Edit
 	edits, files uint64
 }
 
@@ -65,42 +82,52 @@ func newRegion(a cluster.Assignment) *region {
 func (s *server) Name() cluster.ServerName { return s.name }
 
 func (s *server) call(method string, run func() error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.refuse.Load() == method {
-		return errors.New(method + " is out of order")
+	serve := func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.dead || s.refuse.Load() == method {
+			return errors.New(method + " is out of order")
+		}
+		return run()
 	}
-	return run()
+	if s.network != nil {
+		return s.network(serve)
+	}
+	return serve()
 }
 
 func (s *server) Open(a cluster.Assignment) error {
 	return s.call("Open", func() error {
 		name := a.Region.Encoded()
-		if r := s.regions[name]; r != nil && r.Epoch == a.Epoch {
-			return nil
-		} else if r != nil || s.opened[name] >= a.Epoch {
-			panic("a region was opened twice, or under an old epoch")
+		switch r := s.regions[name]; {
+		case s.ended[name] >= a.Epoch:
+			return cluster.ErrEnded
+		case r == nil:
+			s.regions[name] = newRegion(a)
+		case r.Epoch != a.Epoch:
+			panic("a region was opened twice")
 		}
-		s.regions[name], s.opened[name] = newRegion(a), a.Epoch
 		return nil
 	})
 }
 
-func (s *server) Close(name string, _ uint64) error   { return s.close("Close", name) }
-func (s *server) Suspend(name string, _ uint64) error { return s.close("Suspend", name) }
+func (s *server) Close(name string, epoch uint64) error   { return s.close("Close", name, epoch) }
+func (s *server) Suspend(name string, epoch uint64) error { return s.close("Suspend", name, epoch) }
 
 func (s *server) SplitPoint(_ string, wanted []byte) ([]byte, error) { return wanted, nil }
 
 func (s *server) SizeBetween(string, cluster.RowRange) (int64, error) { return 0, nil }
 
-func (s *server) close(method, name string) error {
-	return s.call(method, func() (err error) {
-		if r := s.regions[name]; r != nil {
-			if err = s.flush(r); err == nil {
-				delete(s.regions, name)
+func (s *server) close(method, name string, epoch uint64) error {
+	return s.call(method, func() error {
+		if r := s.regions[name]; r != nil && r.Epoch <= epoch {
+			if err := s.flush(r); err != nil {
+				return err
 			}
+			delete(s.regions, name)
 		}
-		return err
+		s.ended[name] = max(s.ended[name], epoch)
+		return nil
 	})
 }
 
@@ -115,9 +142,10 @@ func (s *server) Flush(name string) error {
 
 func (s *server) Recover(dead cluster.ServerName, work []cluster.Recovery) error {
 	return s.call("Recover", func() error {
+		fs, dir := s.m.Load().options.FS, s.m.Load().path(cluster.LogDir(dead))
 		for _, w := range work {
 			r := newRegion(w.Assignment)
-			err := wal.Replay(s.m.options.FS, s.m.path(cluster.LogDir(dead)), func(_ uint64, record []byte) error {
+			err := wal.Replay(fs, dir, func(_ uint64, record []byte) error {
 				var name, family string
 				var epoch, n uint64
 				_, err := fmt.Sscan(string(record), &name, &epoch, &family, &n)
@@ -134,51 +162,73 @@ func (s *server) Recover(dead cluster.ServerName, work []cluster.Recovery) error
 	})
 }
 
-func (s *server) Prepare(cluster.Assignment) error               { return nil }
-func (s *server) Moved(string, cluster.ServerName, uint64) error { return nil }
-func (s *server) Load() (cluster.ServerLoad, error)              { return s.load(), nil }
+func (s *server) Prepare(cluster.Assignment) error {
+	return s.call("Prepare", func() error { return nil })
+}
+
+func (s *server) Moved(name string, to cluster.ServerName, _ uint64) error {
+	return s.call("Moved", func() error {
+		s.moved[name] = to
+		return nil
+	})
+}
+
+func (s *server) Load() (cluster.ServerLoad, error) {
+	return s.load(), s.call("Load", func() error { return nil })
+}
 
 func (s *server) load() (load cluster.ServerLoad) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.regions {
-		load.Regions = append(load.Regions, cluster.RegionLoad{Region: r.Region, Writes: 1})
+		load.Regions = append(load.Regions, cluster.RegionLoad{Region: r.Region, Epoch: r.Epoch, Writes: 1})
 	}
 	return load
 }
 
 func (s *server) writeFile(r *region, family string, writes []uint64) (cluster.Slice, error) {
 	r.files++
-	file, fs := cluster.DataFile(r.Region, family, r.Epoch, r.files), s.m.options.FS
+	file, fs := cluster.DataFile(r.Region, family, r.Epoch, r.files), s.m.Load().options.FS
 	slice := cluster.Slice{File: file, Size: 100}
 	for _, n := range writes {
 		slice.MaxSeq, slice.Rows = max(slice.MaxSeq, n), cluster.Union(slice.Rows, []cluster.RowRange{only(rowOf(n))})
 	}
-	return slice, errors.Join(storage.MkdirAll(fs, s.m.path(path.Dir(file))),
-		storage.WriteFile(fs, s.m.path(file), []byte(strings.Trim(fmt.Sprint(writes), "[]"))))
+	return slice, errors.Join(storage.MkdirAll(fs, s.m.Load().path(path.Dir(file))),
+		storage.WriteFile(fs, s.m.Load().path(file), []byte(strings.Trim(fmt.Sprint(writes), "[]"))))
 }
 
 func (s *server) commit(r *region, family string, writes []uint64, replaced []string) error {
 	slice, err := s.writeFile(r, family, writes)
-	if err == nil {
-		err = s.m.Commit(cluster.Edit{Region: r.Region.Encoded(), Epoch: r.Epoch, Number: r.edits + 1, Stores: []cluster.StoreEdit{
-			{Family: family, Replaced: replaced, Added: []cluster.Slice{slice}, FlushedSeq: slices.Max(writes)},
-		}})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		r.edits++
+	r.edits++
+	r.pending = &cluster.Edit{Region: r.Region.Encoded(), Epoch: r.Epoch, Number: r.edits, Stores: []cluster.StoreEdit{
+		{Family: family, Replaced: replaced, Added: []cluster.Slice{slice}, FlushedSeq: slices.Max(writes)},
+	}}
+	if replaced == nil {
+		delete(r.unflushed, family)
+	}
+	return s.commitPending(r)
+}
+
+func (s *server) commitPending(r *region) (err error) {
+	if r.pending != nil {
+		if err = s.m.Load().Commit(*r.pending); err == nil {
+			r.pending = nil
+		}
 	}
 	return err
 }
 
 func (s *server) flush(r *region) error {
+	err := s.commitPending(r)
 	for family, writes := range r.unflushed {
-		if err := s.commit(r, family, writes, nil); err != nil {
-			return err
+		if err == nil {
+			err = s.commit(r, family, writes, nil)
 		}
-		delete(r.unflushed, family)
 	}
-	return nil
+	return err
 }
 
 // A world is one run of a master and its server.
@@ -203,9 +253,7 @@ func open(t *testing.T, fs vfs.FS) *world {
 		Now: func() time.Time { return time.UnixMilli(1e12).Add(time.Duration(w.ahead.Load())) },
 	})
 	require.NoError(t, err)
-	w.server = &server{name: name, m: w.Master, regions: map[string]*region{}, opened: map[string]uint64{}}
-	w.server.log, err = wal.Create(fs, w.path(cluster.LogDir(name)), wal.Options{})
-	require.NoError(t, err)
+	w.server = newServer(t, w.Master, name)
 	t.Cleanup(w.kill)
 	return w
 }

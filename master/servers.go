@@ -1,141 +1,282 @@
 package master
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"path"
+	"slices"
+	"time"
 
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/schema"
-	"github.com/minkedb/minke/internal/storage"
 )
 
-// Join makes s the region server. It has s recover the logs of all servers before
-// it, and then opens every enabled region on it. s has made its log folder.
+const (
+	retryInterval = time.Second
+	// A cluster that starts from cold assigns its regions once no server has come for this long.
+	gathering = 500 * time.Millisecond
+	// So many tables are reconciled in the background at once.
+	parallelTables = 16
+)
+
+// SetServers says which region servers are alive, as of some moment after the master
+// was opened. All others are dead for ever, and their regions are recovered. The caller
+// makes the calls to a server fail once it has left the list.
+func (m *Master) SetServers(servers []cluster.Server) {
+	for _, s := range m.roster.set(m.running, servers) {
+		go m.watch(s, 0)
+	}
+	// Their closed regions may name a server that has gone.
+	for t := range m.catalog.State().Tables("") {
+		if t.State != catalog.Enabled {
+			m.unfinished.Store(t.Schema.Name, nil)
+		}
+	}
+	m.tendSoon()
+}
+
+// Join makes s the only region server, and does at once what would follow SetServers:
+// s recovers the logs of all servers before it, and opens every enabled region.
 //
-// After ErrUnfinished, s has joined and serves all the regions that it could open.
-// After any other error it has not joined.
+// After ErrUnfinished, s serves all the regions that it could open.
 func (m *Master) Join(s cluster.Server) error {
-	m.membership.Lock()
-	defer m.membership.Unlock()
-	if m.server != nil && m.server.Name() != s.Name() {
-		return fmt.Errorf("server %s cannot join: this master takes one region server, and has %s", s.Name(), m.server.Name())
-	}
-	if m.left == s.Name() {
-		return fmt.Errorf("server %s has left, and can come back only under a new start code", s.Name())
-	}
 	state, err := m.catalog.Settled()
 	if err != nil {
 		return err
 	}
-	for name, regions := range holdings(state) {
-		if name != s.Name() {
-			err = m.recoverServer(s, name, regions)
-		} else if m.server == nil {
-			err = fmt.Errorf("server %s has the name of one that died; it needs a new start code", name)
-		}
-		if err != nil {
-			return err
+	holdings := state.Holdings()
+	if holdings[s.Name()] > 0 && m.roster.all()[s.Name()] == nil {
+		return fmt.Errorf("server %s has the name of one that died; it needs a new start code", s.Name())
+	}
+	m.tending.Lock()
+	defer m.tending.Unlock()
+	for _, added := range m.roster.set(m.running, []cluster.Server{s}) {
+		err = m.audit(added)
+		go m.watch(added, auditPeriod)
+	}
+	if m.roster.all()[s.Name()] == nil {
+		return fmt.Errorf("server %s has left, and can come back only under a new start code", s.Name())
+	}
+	for name := range holdings {
+		if name != s.Name() && err == nil {
+			err = m.recoverServer(name)
 		}
 	}
-	m.removeIdleLogs(s)
-	m.server = s
+	if err != nil {
+		return err
+	}
+	m.removeIdleLogs()
 	var tables []schema.TableName
 	for t := range state.Tables("") {
+		defer m.busy.lock(t.Schema.Name)()
 		tables = append(tables, t.Schema.Name)
 	}
 	return m.reconcile(tables...)
 }
 
-// Leave closes all the regions of s and records that its log holds nothing that is
-// needed. s has left even after an error: what it could not close is recovered by
-// the next server to join.
+// Leave retires the server that has joined. It has left even after an error: what it
+// could not close is recovered by the next.
 func (m *Master) Leave(s cluster.Server) error {
-	m.membership.Lock()
-	defer m.membership.Unlock()
-	if m.server == nil || m.server.Name() != s.Name() {
+	if m.roster.all()[s.Name()] == nil {
 		return nil
 	}
-	m.server, m.left = nil, s.Name()
-	closed, err := closeRegions(s, holdings(m.catalog.State())[s.Name()])
-	return errors.Join(err, m.catalog.Update(func(e *catalog.Edit) error {
-		m.markClosed(e, closed)
-		return nil
-	}))
+	defer m.roster.set(m.running, nil)
+	return m.Retire(s.Name())
 }
 
-// holdings returns, for each server, the regions that may have writes in its log.
-func holdings(state *catalog.State) map[cluster.ServerName][]*catalog.Region {
-	held := map[cluster.ServerName][]*catalog.Region{}
-	for r := range state.Regions("", nil) {
-		if r.State != catalog.Closed {
-			held[r.Server] = append(held[r.Server], r)
+func (m *Master) tendSoon() { nudge(m.wake) }
+
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// tend starts the recoveries and reconciliations that are due, and waits for none.
+func (m *Master) tend(ctx context.Context) {
+	turns, pause := make(chan struct{}, parallelTables), retryInterval
+	var started keyedLocks[cluster.ServerName]
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.wake:
+		case <-time.After(pause):
 		}
-	}
-	return held
-}
-
-// recoverServer leaves a dead server's regions Closed. Wherever it is cut short, it
-// can start over: a new recovery epoch skips what the last one committed.
-func (m *Master) recoverServer(s cluster.Server, dead cluster.ServerName, regions []*catalog.Region) error {
-	dir := m.path(cluster.LogDir(dead))
-	if err := catalog.CheckLog(m.options.FS, dir); err != nil {
-		return fmt.Errorf("%d regions were open on server %s, but %w; restore it, or acknowledged writes are lost", len(regions), dead, err)
-	}
-	var work []cluster.Recovery
-	err := m.catalog.Update(func(e *catalog.Edit) error {
-		epoch := e.NewEpoch()
-		for i, held := range regions {
-			r := *e.Region(held.Encoded())
-			if r.State == catalog.Open {
-				r.State, r.LoggedEpoch = catalog.Recovering, r.Epoch
+		pause = retryInterval
+		m.tending.Lock()
+		members, holdings := m.roster.all(), m.catalog.State().Holdings()
+		if m.roster.awaitAble(0) == nil {
+			cold := true
+			for name := range holdings {
+				if members[name] != nil {
+					cold = false
+				} else if unlock, free := started.tryLock(name); free {
+					m.background.Go(func() {
+						defer unlock()
+						m.keepRecovering(ctx, name)
+					})
+				}
 			}
-			r.Epoch, r.Edits, r.ChangedAt = epoch, 0, m.now()
-			e.PutRegion(r)
-			regions[i] = e.Region(held.Encoded())
-			work = append(work, cluster.Recovery{Assignment: assignment(e.State, &r), LoggedEpoch: r.LoggedEpoch})
+			if at, _ := m.roster.lastAnswer(); cold && time.Since(at) < gathering {
+				pause = gathering - time.Since(at)
+			} else {
+				m.retryUnfinished(turns)
+			}
 		}
-		return nil
-	})
+		m.removeIdleLogs()
+		m.tending.Unlock()
+	}
+}
+
+// retryUnfinished starts to reconcile the tables that need it and are not busy, as far as there are turns.
+func (m *Master) retryUnfinished(turns chan struct{}) {
+	for key := range m.unfinished.Range {
+		name := key.(schema.TableName)
+		if len(turns) == cap(turns) {
+			return
+		}
+		if last, failed := m.failures.Load(name); failed && time.Since(last.(failure).at) < retryInterval/2 {
+			continue
+		}
+		unlock, free := m.busy.tryLock(name)
+		if !free {
+			continue
+		}
+		turns <- struct{}{}
+		m.background.Go(func() {
+			m.report(name, m.reconcile(name))
+			unlock()
+			<-turns
+			m.tendSoon()
+		})
+	}
+}
+
+// A failure is how the last try to reconcile a table in the background ended.
+type failure struct {
+	at, since time.Time
+	// logged is the text that has been logged.
+	logged string
+}
+
+// report logs a table's failure once, when it has outlasted the loss of a server.
+func (m *Master) report(name schema.TableName, err error) {
 	if err == nil {
-		err = storage.Fence(m.options.FS, dir)
+		m.failures.Delete(name)
+		return
 	}
-	if err == nil {
-		err = s.Recover(dead, work)
+	last, _ := m.failures.LoadOrStore(name, failure{since: time.Now()})
+	f := last.(failure)
+	if f.at = time.Now(); f.at.Sub(f.since) >= reportAfter && f.logged != err.Error() {
+		f.logged = err.Error()
+		m.options.Logger.Error("a table is not in its wanted state", "table", name.String(), "error", err)
 	}
-	if err != nil {
-		return fmt.Errorf("recovering server %s: %w", dead, err)
+	m.failures.Store(name, f)
+}
+
+const reportAfter = 15 * time.Second
+
+// Retire implements cluster.Master.
+func (m *Master) Retire(name cluster.ServerName) error {
+	s := m.roster.all()[name]
+	if s == nil {
+		return unknownServer(name)
 	}
-	m.options.Logger.Info("recovered the log of a dead server", "server", dead.String(), "regions", len(regions))
-	return m.catalog.Update(func(e *catalog.Edit) error {
-		m.markClosed(e, regions)
-		return nil
+	s.retiring.Store(true)
+	return m.empty(s, func(regions []*catalog.Region) error {
+		closed, err := m.endRegions("closing", regions, cluster.Server.Close)
+		err = errors.Join(err, m.catalog.Update(func(e *catalog.Edit) error {
+			m.markClosed(e, closed)
+			return nil
+		}))
+		for table := range byTable(regions) {
+			m.unfinished.Store(table, nil)
+		}
+		return err
 	})
 }
 
-// removeIdleLogs removes the logs that no region needs, except that of a live server
-// (or nil). What it fails to remove is only in the way, and goes at the next start.
-func (m *Master) removeIdleLogs(live cluster.Server) {
-	needed := map[string]bool{}
-	for name := range holdings(m.catalog.State()) {
-		needed[cluster.LogDir(name)] = true
-	}
-	if live != nil {
-		needed[cluster.LogDir(live.Name())] = true
-	}
-	fs := m.options.FS
-	names, failures := list(fs, m.path(cluster.LogsDir))
+// Drain gives servers no more regions, and with offload moves theirs away.
+func (m *Master) Drain(names []cluster.ServerName, offload bool) error {
+	members := m.roster.all()
+	err := m.setDrained(names, func(drained []cluster.ServerName) ([]cluster.ServerName, error) {
+		for _, name := range names {
+			if members[name] == nil {
+				return nil, unknownServer(name)
+			}
+		}
+		drained = append(drained, names...)
+		if offload && !slices.ContainsFunc(m.roster.sorted(), func(s *member) bool { return s.able() && !slices.Contains(drained, s.Name()) }) {
+			return nil, noOtherServer(names[0])
+		}
+		return drained, nil
+	})
 	for _, name := range names {
-		if dir := path.Join(cluster.LogsDir, name); !needed[dir] {
-			err := storage.Fence(fs, m.path(dir))
-			if err == nil {
-				err = fs.RemoveAll(m.path(dir))
-			}
-			failures = errors.Join(failures, err)
+		if err == nil && offload {
+			err = m.empty(members[name], func([]*catalog.Region) error { return noOtherServer(name) })
 		}
 	}
-	if failures != nil {
-		m.options.Logger.Warn("could not remove a log that is no longer needed", "error", failures)
+	return err
+}
+
+// Undrain lets a server take regions again.
+func (m *Master) Undrain(name cluster.ServerName) error {
+	defer nudge(m.balancer.wake)
+	return m.setDrained([]cluster.ServerName{name}, func(drained []cluster.ServerName) ([]cluster.ServerName, error) { return drained, nil })
+}
+
+// setDrained replaces the drained servers by what change makes of those that are alive and not named.
+func (m *Master) setDrained(named []cluster.ServerName, change func([]cluster.ServerName) ([]cluster.ServerName, error)) error {
+	if err := m.roster.awaitAble(m.patience); err != nil || len(named) == 0 {
+		return err
+	}
+	return m.catalog.Update(func(e *catalog.Edit) (err error) {
+		c, members := e.Cluster(), m.roster.all()
+		c.Drained, err = change(slices.DeleteFunc(slices.Clone(c.Drained), func(name cluster.ServerName) bool {
+			return members[name] == nil || slices.Contains(named, name)
+		}))
+		e.PutCluster(c)
+		return err
+	})
+}
+
+// emptyTries is how often in a row the moves off a server may all fail.
+const emptyTries = 5
+
+// empty moves all regions off a server that takes no more. If there is nowhere to move
+// them, it leaves them to stranded.
+func (m *Master) empty(s *member, stranded func([]*catalog.Region) error) error {
+	for failures, left := 0, -1; ; {
+		// A settled state has every edit that was made while the server still took regions.
+		state, err := m.catalog.Settled()
+		if err != nil {
+			return err
+		}
+		regions := state.RegionsOn(s.Name())
+		if len(regions) == 0 {
+			return nil
+		}
+		placement := m.newPlacement(state, s)
+		if placement.none() {
+			if err := stranded(regions); err != nil {
+				return err
+			}
+			continue
+		}
+		if len(regions) != left {
+			failures, left = 0, len(regions)
+		}
+		moves := map[string]cluster.ServerName{}
+		for _, r := range regions {
+			moves[r.Encoded()] = placement.anywhere(r.Info.Table)
+		}
+		if _, err := m.moveAll(regions, moves); err != nil {
+			if failures++; failures == emptyTries || !sleep(s.present, time.Duration(failures)*auditRetry) {
+				return err
+			}
+		}
 	}
 }

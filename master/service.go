@@ -11,7 +11,7 @@ import (
 // A service decodes requests, calls the master and encodes its answers.
 type service struct{ m *Master }
 
-// Services returns MasterService, MinkeService and ClientMetaService, the RPC registry.
+// Services returns MasterService and MinkeService.
 func (m *Master) Services() []rpc.Service {
 	s := service{m}
 	return []rpc.Service{{Name: "MasterService", Methods: map[string]rpc.Handler{
@@ -54,18 +54,21 @@ func (m *Master) Services() []rpc.Service {
 		"GetNamespaceDescriptor":          method(s.getNamespaceDescriptor),
 		"GetCompletedSnapshots":           method(s.getCompletedSnapshots),
 
+		"MoveRegion":                      method(s.moveRegion),
+		"AssignRegion":                    method(s.assignRegion),
+		"UnassignRegion":                  method(s.unassignRegion),
+		"OfflineRegion":                   method(s.offlineRegion),
+		"Balance":                         method(s.balance),
+		"SetBalancerRunning":              method(s.setBalancerRunning),
+		"IsBalancerEnabled":               method(s.isBalancerEnabled),
+		"DecommissionRegionServers":       method(s.decommissionRegionServers),
+		"RecommissionRegionServer":        method(s.recommissionRegionServer),
+		"ListDecommissionedRegionServers": method(s.listDecommissionedRegionServers),
+		"ClearDeadServers":                method(s.clearDeadServers),
+
 		"IsMasterRunning":         method(s.isMasterRunning),
 		"GetClusterStatus":        method(s.getClusterStatus),
-		"SetBalancerRunning":      method(s.setBalancerRunning),
-		"IsBalancerEnabled":       method(s.isBalancerEnabled),
-		"MoveRegion":              method(s.moveRegion),
 		"getSecurityCapabilities": method(s.getSecurityCapabilities),
-	}}, {Name: "ClientMetaService", Methods: map[string]rpc.Handler{
-		"GetClusterId":           method(s.getClusterID),
-		"GetActiveMaster":        method(s.getActiveMaster),
-		"GetMasters":             method(s.getMasters),
-		"GetMetaRegionLocations": method(s.getMetaRegionLocations),
-		"GetBootstrapNodes":      method(s.getBootstrapNodes),
 	}}, {Name: "MinkeService", Methods: map[string]rpc.Handler{
 		"SetWindows": method(s.setWindows),
 		"GetWindows": method(s.getWindows),
@@ -89,26 +92,4 @@ func nonceOf(request nonced) catalog.Nonce {
 	return catalog.Nonce{Group: request.GetNonceGroup(), Value: request.GetNonce()}
 }
 
-func (s service) getClusterID(*pb.GetClusterIdRequest) (*pb.GetClusterIdResponse, error) {
-	return &pb.GetClusterIdResponse{ClusterId: new(s.m.ClusterID())}, nil
-}
-
 func (s service) name() *pb.ServerName { return pb.FromServerName(s.m.options.Name) }
-
-func (s service) getActiveMaster(*pb.GetActiveMasterRequest) (*pb.GetActiveMasterResponse, error) {
-	return &pb.GetActiveMasterResponse{ServerName: s.name()}, nil
-}
-
-func (s service) getMasters(*pb.GetMastersRequest) (*pb.GetMastersResponse, error) {
-	return &pb.GetMastersResponse{MasterServers: []*pb.GetMastersResponseEntry{{ServerName: s.name(), IsActive: new(true)}}}, nil
-}
-
-func (s service) getMetaRegionLocations(*pb.GetMetaRegionLocationsRequest) (*pb.GetMetaRegionLocationsResponse, error) {
-	// -1 is HBase's "no sequence number", with which a client always takes the newer answer.
-	location := &pb.RegionLocation{RegionInfo: pb.FromRegion(s.m.system[0].Region), ServerName: s.name(), SeqNum: new(int64(-1))}
-	return &pb.GetMetaRegionLocationsResponse{MetaLocations: []*pb.RegionLocation{location}}, nil
-}
-
-func (s service) getBootstrapNodes(*pb.GetBootstrapNodesRequest) (*pb.GetBootstrapNodesResponse, error) {
-	return &pb.GetBootstrapNodesResponse{ServerName: []*pb.ServerName{s.name()}}, nil
-}

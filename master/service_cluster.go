@@ -20,29 +20,44 @@ func (s service) getClusterStatus(r *pb.GetClusterStatusRequest) (*pb.GetCluster
 	wants := func(option pb.Option) bool {
 		return len(r.GetOptions()) == 0 || slices.Contains(r.GetOptions(), option)
 	}
-	survey, status := s.m.survey(), &pb.ClusterStatus{}
+	state, status := s.m.catalog.State(), &pb.ClusterStatus{}
 	if wants(pb.Option_HBASE_VERSION) {
 		status.HbaseVersion = &pb.HBaseVersionFileContent{Version: new(reportedVersion)}
 	}
 	if wants(pb.Option_CLUSTER_ID) {
-		status.ClusterId = &pb.ClusterId{ClusterId: new(survey.state.Cluster().ID)}
+		status.ClusterId = &pb.ClusterId{ClusterId: new(state.Cluster().ID)}
 	}
 	if wants(pb.Option_MASTER) {
 		status.Master = s.name()
 	}
 	if wants(pb.Option_BALANCER_ON) {
-		status.BalancerOn = new(!survey.state.Cluster().BalancerOff)
+		status.BalancerOn = new(!state.Cluster().BalancerOff)
 	}
-	for name, load := range survey.loads {
+	if wants(pb.Option_BACKUP_MASTERS) && s.m.options.Standbys != nil {
+		status.BackupMasters = serverNames(s.m.options.Standbys())
+	}
+	if wants(pb.Option_DEAD_SERVERS) {
+		status.DeadServers = serverNames(s.m.roster.crashed())
+	}
+	var loads map[cluster.ServerName]cluster.ServerLoad
+	if wants(pb.Option_LIVE_SERVERS) || wants(pb.Option_TASKS) {
+		loads = s.m.loads()
+	}
+	for _, server := range s.m.roster.sorted() {
+		name := pb.FromServerName(server.Name())
 		if wants(pb.Option_SERVERS_NAME) {
-			status.ServersName = append(status.ServersName, pb.FromServerName(name))
+			status.ServersName = append(status.ServersName, name)
 		}
-		if wants(pb.Option_LIVE_SERVERS) || wants(pb.Option_TASKS) {
-			status.LiveServers = append(status.LiveServers, &pb.LiveServerInfo{Server: pb.FromServerName(name), ServerLoad: s.serverLoad(load)})
+		if load, asked := loads[server.Name()]; asked {
+			status.LiveServers = append(status.LiveServers, &pb.LiveServerInfo{Server: name, ServerLoad: s.serverLoad(load)})
 		}
 	}
-	for _, t := range s.m.allTables(survey.state) {
-		p := survey.progress(t.Schema.Name)
+	var tables []*catalog.Table
+	if wants(pb.Option_REGIONS_IN_TRANSITION) || wants(pb.Option_TABLE_TO_REGIONS_COUNT) {
+		tables = s.m.allTables(state)
+	}
+	for _, t := range tables {
+		p := s.m.progress(state, t.Schema.Name)
 		if wants(pb.Option_REGIONS_IN_TRANSITION) {
 			status.RegionsInTransition = appendTransitions(status.RegionsInTransition, p.opening, pb.RegionState_OPENING)
 			status.RegionsInTransition = appendTransitions(status.RegionsInTransition, p.closing, pb.RegionState_CLOSING)
@@ -81,24 +96,6 @@ func appendTransitions(to []*pb.RegionInTransition, regions []*catalog.Region, s
 		})
 	}
 	return to
-}
-
-func (s service) setBalancerRunning(r *pb.SetBalancerRunningRequest) (*pb.SetBalancerRunningResponse, error) {
-	wasOn, err := s.m.switchBalancer(r.GetOn())
-	return &pb.SetBalancerRunningResponse{PrevBalanceValue: &wasOn}, err
-}
-
-func (s service) isBalancerEnabled(*pb.IsBalancerEnabledRequest) (*pb.IsBalancerEnabledResponse, error) {
-	return &pb.IsBalancerEnabledResponse{Enabled: new(!s.m.catalog.State().Cluster().BalancerOff)}, nil
-}
-
-// moveRegion takes the value for an encoded name whatever its type says, as HBase does.
-func (s service) moveRegion(r *pb.MoveRegionRequest) (*pb.MoveRegionResponse, error) {
-	var to *cluster.ServerName
-	if r.DestServerName != nil {
-		to = new(r.DestServerName.Schema())
-	}
-	return &pb.MoveRegionResponse{}, s.m.moveRegion(string(r.GetRegion().GetValue()), to)
 }
 
 func (s service) getSecurityCapabilities(*pb.SecurityCapabilitiesRequest) (*pb.SecurityCapabilitiesResponse, error) {

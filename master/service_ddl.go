@@ -141,6 +141,6 @@ func (s service) isProcedureDone(r *pb.IsProcedureDoneRequest) (*pb.IsProcedureD
 }
 
 func (s service) getSchemaAlterStatus(r *pb.GetSchemaAlterStatusRequest) (*pb.GetSchemaAlterStatusResponse, error) {
-	p := s.m.survey().progress(r.GetTableName().Schema())
+	p := s.m.progress(s.m.catalog.State(), r.GetTableName().Schema())
 	return &pb.GetSchemaAlterStatusResponse{YetToUpdateRegions: new(uint32(p.inTransition())), TotalRegions: new(uint32(p.total()))}, nil
 }

@@ -79,7 +79,7 @@ func (s service) getLastMajorCompactionTimestampForRegion(r *pb.MajorCompactionT
 // oldestMajorCompaction looks at regions that are served, and answers 0 if it finds none.
 func (s service) oldestMajorCompaction(wanted func(schema.Region) bool) *pb.MajorCompactionTimestampResponse {
 	oldest, found := int64(0), false
-	for _, load := range s.m.survey().loads {
+	for _, load := range s.m.loads() {
 		for _, r := range load.Regions {
 			if wanted(r.Region) && (!found || r.OldestMajorCompactionAt < oldest) {
 				oldest, found = r.OldestMajorCompactionAt, true

@@ -130,7 +130,4 @@ func TestClusterStatus(t *testing.T) {
 	region := &pb.RegionSpecifier{Value: []byte(w.Regions(name)[0].Encoded())}
 	reply(t, s.moveRegion, &pb.MoveRegionRequest{Region: region})
 	reply(t, s.moveRegion, &pb.MoveRegionRequest{Region: region, DestServerName: s.name()})
-	location := reply(t, s.getMetaRegionLocations, &pb.GetMetaRegionLocationsRequest{}).MetaLocations[0]
-	require.Equal(t, "hbase:meta,,1", location.RegionInfo.Schema().Name())
-	require.Equal(t, w.options.Name, location.ServerName.Schema())
 }

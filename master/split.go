@@ -89,12 +89,16 @@ func (r reshaping) splitRow(parent *catalog.Region, wanted []byte) ([]byte, erro
 	} else if err := r.checkSplitRow(parent, wanted); err != nil {
 		return nil, err
 	}
+	s, err := r.roster.owner(parent)
+	if err != nil {
+		return nil, err
+	}
 	name := parent.Encoded()
-	row, err := r.server.SplitPoint(name, wanted)
+	row, err := s.SplitPoint(name, wanted)
 	if err == nil && row == nil && wanted == nil {
 		// Only files have a midpoint.
-		if err = r.server.Flush(name); err == nil {
-			row, err = r.server.SplitPoint(name, nil)
+		if err = s.Flush(name); err == nil {
+			row, err = s.SplitPoint(name, nil)
 		}
 	}
 	switch {
@@ -125,6 +129,9 @@ func (m *Master) merge(nonce catalog.Nonce, encoded []string, force bool) (uint6
 	}
 	return m.reshapeAround(nonce, encoded[0], func(r reshaping) (uint64, error) {
 		regions, err := r.mergeable(encoded, force)
+		if err == nil {
+			regions, err = r.gather(regions)
+		}
 		if err != nil {
 			return 0, err
 		}
@@ -136,6 +143,26 @@ func (m *Master) merge(nonce catalog.Nonce, encoded []string, force bool) (uint6
 			return []catalog.Region{merged}, nil
 		})
 	})
+}
+
+// gather moves regions to one server, which can then serve calls to any of them by their successor.
+func (r reshaping) gather(regions []*catalog.Region) ([]*catalog.Region, error) {
+	home := regions[0].Server
+	for _, region := range regions {
+		if _, err := r.taker(r.state, region.Server); err == nil {
+			home = region.Server
+		}
+	}
+	if _, err := eachRegion("moving", regions, parallelMoves, func(region *catalog.Region) error { return r.move(region, home) }); err != nil {
+		return nil, err
+	}
+	state, gathered := r.catalog.State(), slices.Clone(regions)
+	for i, region := range regions {
+		if gathered[i] = state.Region(region.Encoded()); gathered[i].State != catalog.Open || gathered[i].Server != home {
+			return nil, exception.IO.New("region %s has lost its server meanwhile", region.Encoded())
+		}
+	}
+	return gathered, nil
 }
 
 // mergeable returns the regions in row order, or says why they cannot be merged.
@@ -154,6 +181,8 @@ func (r reshaping) mergeable(encoded []string, force bool) (regions []*catalog.R
 		return nil, exception.DoNotRetry.New("Merge of %.200s failed as region merge is disabled for the table", strings.Join(encoded, ", "))
 	case slices.ContainsFunc(regions, func(other *catalog.Region) bool { return other.Info.Table != regions[0].Info.Table }):
 		return nil, mergeRefused.New("Can't merge regions from different tables")
+	case slices.ContainsFunc(regions, func(other *catalog.Region) bool { return other.Unassigned }):
+		return nil, mergeRefused.New("Unable to merge regions that are NOT online: one has been unassigned")
 	case r.table.State != catalog.Enabled:
 		return nil, mergeRefused.New("Unable to merge regions that are NOT online: table %s is %s", r.table.Schema.Name, r.table.State)
 	}

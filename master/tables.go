@@ -65,8 +65,7 @@ func (m *Master) FlushTable(name schema.TableName, families ...[]byte) error {
 				return exception.NoSuchColumnFamily.New("Column family %s does not exist in table %s", cell.Escape(family), name)
 			}
 		}
-		_, err = eachRegion("flushing", openRegions(state, name), func(r *catalog.Region) error { return m.server.Flush(r.Encoded()) })
-		return err
+		return m.flushRegions(openRegions(state, name))
 	})
 }
 
@@ -92,9 +91,12 @@ func (m *Master) putEmptyTable(e *catalog.Edit, t *schema.Table, windows []strin
 		return err
 	}
 	e.PutTable(catalog.Table{Schema: t, State: catalog.Enabled, ChangedAt: m.now(), Windows: windows})
-	epoch := e.NewEpoch()
+	epoch, where := e.NewEpoch(), m.newPlacement(e.State, nil)
+	if where.none() {
+		return exception.ServerNotRunningYet.New("no region server is running")
+	}
 	for _, info := range regions {
-		e.PutRegion(catalog.Region{Info: info, State: catalog.Open, Server: m.server.Name(), Epoch: epoch, ChangedAt: m.now()})
+		e.PutRegion(catalog.Region{Info: info, State: catalog.Open, Server: where.anywhere(t.Name), Epoch: epoch, ChangedAt: m.now()})
 	}
 	return nil
 }

@@ -21,6 +21,18 @@ func (m *Master) Windows(table schema.TableName) []string {
 	return state.Cluster().Windows
 }
 
+// AllWindows implements cluster.Master.
+func (m *Master) AllWindows() map[schema.TableName][]string {
+	state := m.catalog.State()
+	all := map[schema.TableName][]string{{}: state.Cluster().Windows}
+	for t := range state.Tables("") {
+		if len(t.Windows) > 0 {
+			all[t.Schema.Name] = t.Windows
+		}
+	}
+	return all
+}
+
 // SetWindows replaces the compaction windows of a table, or for the zero name those
 // of the cluster. Each is as compaction.ParseWindow reads it.
 func (m *Master) SetWindows(table schema.TableName, windows []string) error {

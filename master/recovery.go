@@ -1,0 +1,168 @@
+package master
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/storage"
+)
+
+const (
+	// Each server that takes part in a recovery reads the whole log, so more would not help.
+	maxRecoverers = 8
+	// A recovery that keeps failing is tried this often.
+	slowestRecoveryRetry = 10 * time.Second
+)
+
+func (m *Master) keepRecovering(ctx context.Context, dead cluster.ServerName) {
+	logged := ""
+	for pause := auditRetry; ; pause = min(2*pause, slowestRecoveryRetry) {
+		err := m.recoverServer(dead)
+		if err == nil {
+			m.tendSoon()
+			return
+		}
+		if err.Error() != logged && ctx.Err() == nil {
+			logged = err.Error()
+			m.options.Logger.Error("a recovery failed and will be tried again", "error", err)
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// A share is the regions that one server recovers.
+type share struct {
+	by      *member
+	regions []*catalog.Region
+}
+
+// recoverServer has live servers turn a dead one's log into files, and opens its regions
+// elsewhere. It takes no table's lock. Wherever it is cut short, it can start over: a new
+// recovery epoch skips what the last one committed.
+func (m *Master) recoverServer(dead cluster.ServerName) error {
+	defer m.recovering.lock(dead)()
+	began := time.Now()
+	var shares []*share
+	homes := map[string]cluster.ServerName{}
+	err := m.catalog.Update(func(e *catalog.Edit) error {
+		regions, placement := e.RegionsOn(dead), m.newPlacement(e.State, nil)
+		if len(regions) == 0 {
+			return nil
+		} else if placement.none() {
+			return errors.New("no region server is running")
+		}
+		m.roster.noteCrash(dead)
+		epoch, byHome := e.NewEpoch(), map[cluster.ServerName]*share{}
+		for _, held := range regions {
+			r := *held
+			if r.State == catalog.Open {
+				r.State, r.LoggedEpoch = catalog.Recovering, r.Epoch
+			}
+			r.Epoch, r.Edits, r.ChangedAt = epoch, 0, m.now()
+			e.PutRegion(r)
+			// Where it can, a region's next owner recovers it, and so has its new files at hand.
+			home := placement.anywhere(r.Info.Table)
+			if byHome[home] == nil && len(shares) < maxRecoverers {
+				shares = append(shares, &share{by: placement.members[home]})
+				byHome[home] = shares[len(shares)-1]
+			} else if byHome[home] == nil {
+				byHome[home] = shares[len(byHome)%maxRecoverers]
+			}
+			homes[r.Encoded()], byHome[home].regions = home, append(byHome[home].regions, &r)
+		}
+		return nil
+	})
+	if err == nil && len(shares) > 0 {
+		failures := make([]error, len(shares))
+		var all sync.WaitGroup
+		for i, s := range shares {
+			all.Go(func() { failures[i] = m.recoverShare(dead, s, homes) })
+		}
+		all.Wait()
+		if err = cmp.Or(failures...); err == nil {
+			m.options.Logger.Info("recovered the regions of a dead server", "server", dead.String(), "regions", len(homes), "took", time.Since(began))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("recovering server %s: %w", dead, err)
+	}
+	return nil
+}
+
+func (m *Master) recoverShare(dead cluster.ServerName, s *share, homes map[string]cluster.ServerName) error {
+	// While a region is not Closed its table stays, with the same schema.
+	state, work := m.catalog.State(), []cluster.Recovery{}
+	for _, r := range s.regions {
+		work = append(work, cluster.Recovery{Assignment: assignment(state, r), LoggedEpoch: r.LoggedEpoch})
+	}
+	if err := s.by.Recover(dead, work); err != nil {
+		return err
+	}
+	var opening []*catalog.Region
+	err := m.catalog.Update(func(e *catalog.Edit) error {
+		m.markClosed(e, s.regions)
+		epoch, placement := sync.OnceValue(e.NewEpoch), m.newPlacement(e.State, nil)
+		for _, recovered := range s.regions {
+			if r := e.Region(recovered.Encoded()); shouldOpen(e.Table(r.Info.Table), r) && !placement.none() {
+				opening = append(opening, m.assign(e, r, placement.near(homes[r.Encoded()], r.Info.Table), epoch()))
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		_, _ = m.openRegions(opening) // what fails is found below
+	}
+	state = m.catalog.State()
+	for _, recovered := range s.regions {
+		if r := state.Region(recovered.Encoded()); r != nil && !m.isServed(r) {
+			m.unfinished.Store(r.Info.Table, nil)
+		}
+	}
+	return err
+}
+
+// findLogs returns the servers that have a log.
+func findLogs(o Options) (map[cluster.ServerName]bool, error) {
+	folders, err := list(o.FS, o.FS.PathJoin(o.Root, cluster.LogsDir))
+	logs := map[cluster.ServerName]bool{}
+	for _, folder := range folders {
+		if name, err := cluster.ParseServerName(strings.TrimSuffix(folder, storage.SealedSuffix)); err == nil {
+			logs[name] = true
+		}
+	}
+	return logs, err
+}
+
+// removeIdleLogs removes the logs of dead servers that no region needs. What it fails to
+// remove is only in the way, and is left to the next master.
+func (m *Master) removeIdleLogs() {
+	idle := func(state *catalog.State, names []cluster.ServerName) []cluster.ServerName {
+		holdings := state.Holdings()
+		return slices.DeleteFunc(names, func(name cluster.ServerName) bool { return holdings[name] > 0 })
+	}
+	names := idle(m.catalog.State(), m.roster.deadLogs())
+	if len(names) == 0 {
+		return
+	}
+	state, err := m.catalog.Settled()
+	if err != nil {
+		return
+	}
+	for _, name := range idle(state, names) {
+		dir := m.path(cluster.LogDir(name))
+		if err := errors.Join(m.options.FS.RemoveAll(dir), m.options.FS.RemoveAll(dir+storage.SealedSuffix)); err != nil {
+			m.options.Logger.Warn("could not remove a log that is no longer needed", "error", err)
+		}
+		m.roster.forgetLog(name)
+	}
+}
