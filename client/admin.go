@@ -153,30 +153,39 @@ func (c *Client) callMinke(ctx context.Context, method string, request, response
 }
 
 func (c *Client) callMasterService(ctx context.Context, service, method string, request, response proto.Message) error {
+	return c.retry(ctx, func() error { return c.tryMaster(ctx, service, method, request, response, c.call) })
+}
+
+// tryMaster makes one attempt at a call to the active master.
+func (c *Client) tryMaster(ctx context.Context, service, method string, request, response proto.Message, call caller) (err error) {
 	c.mu.Lock()
 	address := c.master
 	c.mu.Unlock()
-	err := c.retry(ctx, func() (err error) {
-		if address == "" {
-			if address, err = c.findMaster(ctx); err != nil {
-				return err
-			}
+	if address == "" {
+		if address, err = c.findMaster(ctx); err != nil {
+			return err
 		}
-		if _, err = c.call(ctx, endpoint{address, service}, method, request, response, nil); retryable(err) {
-			address = ""
-		}
-		return err
-	})
+	}
+	if _, err = call(ctx, endpoint{address, service}, method, request, response, nil); retryable(err) {
+		address = ""
+	}
 	c.mu.Lock()
 	c.master = address
 	c.mu.Unlock()
 	return err
 }
 
+// errServerGone ends the tries at a server that the master no longer lists.
+var errServerGone = errors.New("it has left the cluster")
+
 // callServer calls a region server's AdminService, with retries.
 func (c *Client) callServer(ctx context.Context, address, method string, request, response proto.Message) error {
+	to := endpoint{address, rpcclient.AdminService}
 	return c.retry(ctx, func() error {
-		_, err := c.call(ctx, endpoint{address, rpcclient.AdminService}, method, request, response, nil)
+		_, err := c.call(ctx, to, method, request, response, nil)
+		if retryable(err) && c.replaced(ctx, to) {
+			return fmt.Errorf("server %s: %w", address, errServerGone)
+		}
 		return err
 	})
 }

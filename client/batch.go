@@ -127,7 +127,7 @@ func (b *batch) send(ctx context.Context, server endpoint, shares []*share) {
 		for _, entry := range outcomes[n].ResultOrException {
 			row, err := takeEntry(&block, entry)
 			if retryable(err) && !inPlace(err) {
-				b.client.regions.forget(s.region)
+				b.client.regions.correct(s.region, err)
 			}
 			if at, ok := slices.BinarySearch(s.indexes, int(entry.GetIndex())); ok {
 				b.results[s.indexes[at]] = Result{row, err}

@@ -12,6 +12,7 @@
 // Invariants:
 //   - A call follows its region from server to server, and ends when it succeeds, fails
 //     for good, runs out of attempts, or its context ends.
+//   - A call stops waiting for a frozen server once the cluster has replaced that.
 //   - Increments and appends carry a nonce, so a retry counts once. A put, delete or
 //     check whose reply was lost is sent again, as by HBase's own client.
 //   - A scan that is resumed neither repeats nor skips a cell.
@@ -22,12 +23,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/minkedb/minke/internal/cell"
@@ -42,12 +44,14 @@ type Config struct {
 	ZooKeeper []string
 	// ZNode is zookeeper.znode.parent. The default is "/hbase".
 	ZNode string
-	// Registry lists the RPC addresses of masters or region servers as host:port.
+	// Registry lists the RPC addresses of masters or region servers as host:port. The client
+	// learns of others from them.
 	Registry []string
 	// User is who the calls are made as. The default is "minke".
 	User string
 	// Attempts bounds the tries that a call makes in a row without progress. The pause
 	// between them doubles from 20 ms to 5 s; the default of 16 waits about 40 s in all.
+	// During a pause, a region or master that is away is looked for several times a second.
 	Attempts int
 	// Timeout bounds the wait for one reply. The default is a minute.
 	Timeout time.Duration
@@ -61,13 +65,25 @@ type Client struct {
 	config     Config
 	nonceGroup uint64
 	regions    regionCache
+	// life ends at Close.
+	life      context.Context
+	end       context.CancelFunc
+	questions singleflight.Group
+	// discoveries counts the times that ZooKeeper or the registry has been asked.
+	discoveries atomic.Uint32
 
 	mu     sync.Mutex
 	conns  map[endpoint]*slot // nil once closed
 	master string             // its address, if known
+	// learned are the registry's addresses besides those configured.
+	learned []string
 }
 
 type endpoint struct{ address, service string }
+
+// metaService is ClientService on a connection that is kept for hbase:meta, so that
+// look-ups never queue behind the calls that wait for them.
+const metaService = "hbase:meta"
 
 // A slot holds an endpoint's connection.
 type slot struct {
@@ -84,6 +100,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	config.Attempts = cmp.Or(config.Attempts, 16)
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	c := &Client{config: config, nonceGroup: newNonce(), conns: map[endpoint]*slot{}}
+	c.life, c.end = context.WithCancel(context.Background())
 	if _, err := c.locateMeta(ctx); err != nil {
 		c.Close()
 		return nil, err
@@ -96,6 +113,7 @@ func newNonce() uint64 { return 1 + rand.Uint64N(math.MaxInt64) }
 
 // Close ends all connections. Calls under way, and later ones, fail with ErrClosed.
 func (c *Client) Close() {
+	defer c.end()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.conns {
@@ -123,6 +141,9 @@ func (c *Client) connection(ctx context.Context, to endpoint) (*rpcclient.Conn, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
+	if to.service == metaService {
+		to.service = rpcclient.ClientService
+	}
 	conn, err = rpcclient.Dial(ctx, to.address, rpcclient.Options{Service: to.service, User: c.config.User, Codec: cellblock.KeyValue})
 	if err != nil {
 		return nil, err
@@ -159,39 +180,31 @@ func (c *Client) lookUp(to endpoint) (*slot, *rpcclient.Conn, error) {
 func (c *Client) call(ctx context.Context, to endpoint, method string, request, response proto.Message, cells cell.List) (cell.List, error) {
 	attempt, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	conn, err := c.connection(attempt, to)
-	if err == nil {
-		cells, err = conn.Call(attempt, method, request, response, cells)
-	}
+	cells, err := c.await(attempt, to, method, request, response, cells)
 	if errors.Is(err, context.DeadlineExceeded) && attempt.Err() != nil && ctx.Err() == nil {
 		err = exception.IO.New("%s did not answer %s within %s", to.address, method, c.config.Timeout)
 	}
 	return cells, err
 }
 
-// retry repeats try while its error may pass.
-func (c *Client) retry(ctx context.Context, try func() error) error {
-	pause := 20 * time.Millisecond
-	for attempt := 1; ; attempt++ {
-		err := try()
-		if !retryable(err) {
-			return err
-		}
-		if attempt >= c.config.Attempts {
-			return fmt.Errorf("gave up after %d attempts: %w", attempt, err)
-		}
-		if ended := sleep(ctx, pause+rand.N(pause/8)); ended != nil {
-			return fmt.Errorf("%w; the last attempt failed with: %w", ended, err)
-		}
-		pause = min(2*pause, 5*time.Second)
-	}
-}
+// A caller is call or await.
+type caller = func(ctx context.Context, to endpoint, method string, request, response proto.Message, cells cell.List) (cell.List, error)
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+// await makes one attempt, for as long as the server is part of the cluster.
+func (c *Client) await(ctx context.Context, to endpoint, method string, request, response proto.Message, cells cell.List) (cell.List, error) {
+	attempt, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	defer time.AfterFunc(suspectAfter, func() { c.watch(attempt, to, abandon) }).Stop()
+	conn, err := c.connection(attempt, to)
+	if err == nil {
+		cells, err = conn.Call(attempt, method, request, response, cells)
 	}
+	if err != nil && attempt.Err() != nil && ctx.Err() == nil {
+		// The other calls on it need not find that out for themselves.
+		if conn != nil {
+			conn.Close()
+		}
+		err = context.Cause(attempt)
+	}
+	return cells, err
 }

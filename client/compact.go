@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/minkedb/minke/internal/exception"
@@ -31,7 +33,7 @@ func (c *Client) StartCompaction(ctx context.Context, table string, how Compacti
 	return err
 }
 
-// Compact compacts a table and waits for the end, following regions through splits and merges.
+// Compact compacts a table and waits for the end, following regions through splits, merges and moves.
 // Ending the context ends only the wait. HBase tells only when a region was last compacted, so
 // there ErrNotCompacted is noticed only in a major compaction of all families.
 func (c *Client) Compact(ctx context.Context, table string, how Compaction, progress Progress) error {
@@ -96,7 +98,8 @@ func (w *compactionWatch) ask(ctx context.Context) ([]RegionLoad, error) {
 		return nil, err
 	}
 	for _, load := range loads {
-		if _, ok := w.asked[load.Encoded]; ok {
+		// A compaction does not move with its region.
+		if before, ok := w.asked[load.Encoded]; ok && (before.Server == load.Server || w.done[load.Encoded]) {
 			continue
 		}
 		request := &pb.CompactRegionRequest{Region: load.specifier(), Major: &w.how.Major}
@@ -157,24 +160,28 @@ func (c *Client) CancelCompactions(ctx context.Context, table string) (cancelled
 			return 0, err
 		}
 	}
-	err = c.eachServer(ctx, func(address string) error {
+	var total atomic.Int64
+	err = c.eachServer(ctx, func(ctx context.Context, address string) error {
 		var response pb.CancelCompactionsResponse
 		err := c.callServer(ctx, address, "CancelCompactions", request, &response)
-		cancelled += int(response.GetCancelled())
+		total.Add(int64(response.GetCancelled()))
 		return err
 	})
-	return cancelled, err
+	return int(total.Load()), err
 }
 
 // SwitchCompactions switches compaction on or off on every live region server, until that
 // restarts. It returns each one's former position, by address.
 func (c *Client) SwitchCompactions(ctx context.Context, on bool) (wasOn map[string]bool, err error) {
+	var mu sync.Mutex
 	wasOn = map[string]bool{}
-	err = c.eachServer(ctx, func(address string) error {
+	err = c.eachServer(ctx, func(ctx context.Context, address string) error {
 		var response pb.CompactionSwitchResponse
 		if err := c.callServer(ctx, address, "CompactionSwitch", &pb.CompactionSwitchRequest{Enabled: &on}, &response); err != nil {
 			return err
 		}
+		mu.Lock()
+		defer mu.Unlock()
 		wasOn[address] = response.GetPrevState()
 		return nil
 	})

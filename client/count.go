@@ -87,12 +87,8 @@ func (c *Client) countRegion(ctx context.Context, l *location, scan *pb.Scan) (i
 		Row: pb.Present(scan.StartRow), ServiceName: new("AggregateService"), MethodName: new("GetRowNum"), Request: inner,
 	}}
 	// Config.Timeout does not apply: a large region would be counted again and again.
-	conn, err := c.connection(ctx, l.endpoint())
-	if err != nil {
-		return 0, err
-	}
 	var response pb.CoprocessorServiceResponse
-	if _, err := conn.Call(ctx, "ExecService", request, &response, nil); err != nil {
+	if _, err := c.await(ctx, l.endpoint(), "ExecService", request, &response, nil); err != nil {
 		return 0, err
 	}
 	var counted pb.AggregateResponse

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"log"
 	"net"
 	"path"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -29,6 +32,9 @@ func (c *Client) findMeta(ctx context.Context) (string, error) {
 		}
 		var response pb.GetMetaRegionLocationsResponse
 		err := c.askRegistry(ctx, address, "GetMetaRegionLocations", &pb.GetMetaRegionLocationsRequest{}, &response)
+		if err == nil {
+			c.learnRegistry(ctx, address)
+		}
 		for _, location := range response.MetaLocations {
 			if location.RegionInfo.GetReplicaId() == 0 {
 				return location.ServerName, err
@@ -52,33 +58,89 @@ func (c *Client) findMaster(ctx context.Context) (string, error) {
 	})
 }
 
-// discover asks each configured address in turn until one names a server.
+// learnRegistry notes who else can be asked, for when those configured are gone.
+func (c *Client) learnRegistry(ctx context.Context, address string) {
+	var response pb.GetBootstrapNodesResponse
+	if c.askRegistry(ctx, address, "GetBootstrapNodes", &pb.GetBootstrapNodesRequest{}, &response) != nil {
+		return // the list that we have will do
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.learned = slices.DeleteFunc(serverAddresses(response.ServerName), func(a string) bool { return slices.Contains(c.config.Registry, a) })
+}
+
+// sources returns whom to ask. Each takes its turn at being first, since one that is cut off gives old answers.
+func (c *Client) sources() (kind string, addresses []string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conns == nil {
+		return "", nil, ErrClosed
+	}
+	if kind, addresses = "ZooKeeper", c.config.ZooKeeper; len(addresses) == 0 {
+		kind, addresses = "the registry", slices.Concat(c.config.Registry, c.learned)
+	}
+	first := int((c.discoveries.Add(1) - 1) % uint32(len(addresses)))
+	return kind, slices.Concat(addresses[first:], addresses[:first]), nil
+}
+
+// hedgeAfter is how long one address is waited for before the next is asked as well.
+const hedgeAfter = 100 * time.Millisecond
+
+// discover asks one address after another, and returns the first server that one names.
 func (c *Client) discover(ctx context.Context, what string, ask func(context.Context, string) (*pb.ServerName, error)) (string, error) {
-	kind, addresses := "ZooKeeper", c.config.ZooKeeper
-	if len(addresses) == 0 {
-		kind, addresses = "the registry", c.config.Registry
-	}
-	var failures []error
-	for _, address := range addresses {
-		attempt, cancel := context.WithTimeout(ctx, min(dialTimeout, c.config.Timeout))
-		server, err := ask(attempt, address)
-		silent := attempt.Err() != nil
-		cancel()
-		switch {
-		case err == nil && server != nil:
-			return server.Schema().Address(), nil
-		case ctx.Err() != nil:
-			return "", ctx.Err()
-		case errors.Is(err, ErrClosed):
+	return shared(ctx, c, what, func(ctx context.Context) (string, error) {
+		kind, addresses, err := c.sources()
+		if err != nil {
 			return "", err
-		case silent:
-			err = errors.New("it did not answer in time")
-		case err == nil:
-			err = errors.New("it names no server")
 		}
-		failures = append(failures, fmt.Errorf("%s at %s: %w", kind, address, err))
+		ctx, cancel := context.WithTimeout(ctx, min(dialTimeout, c.config.Timeout))
+		defer cancel()
+		found, failed := make(chan string, len(addresses)), make(chan error, len(addresses))
+		var silent atomic.Int32
+		try := func(address string) {
+			silent.Add(1)
+			server, err := ask(ctx, address)
+			// While another keeps us waiting, this one may come to know.
+			for err != nil || server == nil {
+				if silent.Add(-1) == 0 || sleep(ctx, lookAgain) != nil {
+					failed <- fmt.Errorf("%s at %s: %w", kind, address, whyNot(err))
+					return
+				}
+				silent.Add(1)
+				server, err = ask(ctx, address)
+			}
+			found <- serverAddress(server)
+		}
+		var failures []error
+		for asked := 0; len(failures) < len(addresses); {
+			var hedge <-chan time.Time
+			if asked < len(addresses) {
+				go try(addresses[asked])
+				asked, hedge = asked+1, time.After(hedgeAfter)
+			}
+			select {
+			case address := <-found:
+				return address, nil
+			case err := <-failed:
+				failures = append(failures, err)
+			case <-hedge:
+			}
+		}
+		if c.life.Err() != nil {
+			return "", ErrClosed
+		}
+		return "", exception.IO.New("cannot find %s: %w", what, errors.Join(failures...))
+	})
+}
+
+func whyNot(err error) error {
+	switch {
+	case err == nil:
+		return errors.New("it names no server")
+	case errors.Is(err, context.DeadlineExceeded):
+		return errors.New("it did not answer in time")
 	}
-	return "", exception.IO.New("cannot find %s: %w", what, errors.Join(failures...))
+	return err
 }
 
 func (c *Client) askRegistry(ctx context.Context, address, method string, request, response proto.Message) error {
@@ -105,7 +167,7 @@ func readZNode(ctx context.Context, address, name string, m proto.Message) error
 	defer session.Close()
 	data, _, err := session.Get(name)
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", name, cmp.Or(ctx.Err(), err))
 	}
 	// The writer may put 0xFF, a length and its own name before the message.
 	if len(data) >= 5 && data[0] == 0xFF {

@@ -29,8 +29,7 @@ const hbase = "org.apache.hadoop.hbase."
 func retryable(err error) bool {
 	class, _ := errors.AsType[Class](err)
 	switch class {
-	case hbase + "exceptions.RegionMovedException", hbase + "exceptions.RegionOpeningException",
-		hbase + "regionserver.RegionServerAbortedException", hbase + "exceptions.MasterStoppedException",
+	case hbase + "regionserver.RegionServerAbortedException", hbase + "exceptions.MasterStoppedException",
 		hbase + "PleaseHoldException", hbase + "MasterNotRunningException", hbase + "CallDroppedException",
 		hbase + "RetryImmediatelyException", hbase + "quotas.RpcThrottlingException",
 		hbase + "exceptions.TimeoutIOException":

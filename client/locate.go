@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sort"
+	"strconv"
+	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -25,7 +28,12 @@ type location struct {
 	server    string
 }
 
-func (l *location) endpoint() endpoint { return endpoint{l.server, rpcclient.ClientService} }
+func (l *location) endpoint() endpoint {
+	if l.Table == schema.MetaTable {
+		return endpoint{l.server, metaService}
+	}
+	return endpoint{l.server, rpcclient.ClientService}
+}
 
 // A position picks one of a table's regions: the one that holds row, or with before,
 // the one that holds what comes just before it. Before an empty row lies the table's end.
@@ -82,6 +90,22 @@ func (r *regionCache) forget(l *location) {
 	defer r.mu.Unlock()
 	if i := slices.Index(r.tables[l.Table], l); i >= 0 {
 		r.tables[l.Table] = slices.Delete(r.tables[l.Table], i, i+1)
+	}
+}
+
+// correct drops a location that has failed, or puts in its place the one that the error names.
+func (r *regionCache) correct(l *location, err error) {
+	var host string
+	var port int
+	_, hint, _ := strings.Cut(err.Error(), "hostname=")
+	if _, unread := fmt.Sscanf(hint, "%s port=%d", &host, &port); unread != nil || !errors.Is(err, exception.RegionMoved) {
+		r.forget(l)
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.Index(r.tables[l.Table], l); i >= 0 {
+		r.tables[l.Table][i] = &location{l.Region, l.specifier, net.JoinHostPort(host, strconv.Itoa(port))}
 	}
 }
 
@@ -167,7 +191,16 @@ func parseLocation(row Row) (*location, error) {
 	if info.GetOffline() || info.GetSplit() {
 		return nil, nil
 	}
-	return &location{info.Schema(), pb.FromRegionName(string(row.Key)), string(row.Value("info", "server"))}, nil
+	return &location{info.Schema(), pb.FromRegionName(string(row.Key)), dialable(string(row.Value("info", "server")))}, nil
+}
+
+// dialable puts brackets around a host that is an IPv6 address, which hbase:meta may leave out.
+func dialable(address string) string {
+	i := strings.LastIndexByte(address, ':')
+	if i < 0 {
+		return address
+	}
+	return net.JoinHostPort(strings.Trim(address[:i], "[]"), address[i+1:])
 }
 
 // explain replaces the error of an unserved region if its table is gone or disabled.
@@ -208,7 +241,7 @@ func (c *Client) learn(ctx context.Context, l *location, err error) error {
 	if !retryable(err) || inPlace(err) {
 		return err
 	}
-	c.regions.forget(l)
+	c.regions.correct(l, err)
 	if l.Table != schema.MetaTable && errors.Is(err, exception.NotServingRegion) {
 		return c.explain(ctx, l.Table, err)
 	}

@@ -3,7 +3,9 @@ package client
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -90,19 +92,28 @@ func (c *Client) RegionLoads(ctx context.Context, table string) ([]RegionLoad, e
 	if err != nil {
 		return nil, err
 	}
-	asked, figures := map[string]bool{"": true}, map[string]*pb.RegionLoad{}
+	servers := map[string]bool{}
+	for _, r := range regions {
+		servers[r.Server] = true
+	}
+	delete(servers, "")
+	var mu sync.Mutex
+	figures := map[string]*pb.RegionLoad{}
+	err = inParallel(ctx, slices.Collect(maps.Keys(servers)), unlessGone(func(ctx context.Context, address string) error {
+		var response pb.GetRegionLoadResponse
+		err := c.callServer(ctx, address, "GetRegionLoad", &pb.GetRegionLoadRequest{TableName: tableName(table)}, &response)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, l := range response.RegionLoads {
+			figures[string(l.GetRegionSpecifier().GetValue())] = l
+		}
+		return err
+	}))
+	if err != nil {
+		return nil, err
+	}
 	loads := make([]RegionLoad, len(regions))
 	for i, r := range regions {
-		if !asked[r.Server] {
-			asked[r.Server] = true
-			var response pb.GetRegionLoadResponse
-			if err := c.callServer(ctx, r.Server, "GetRegionLoad", &pb.GetRegionLoadRequest{TableName: tableName(table)}, &response); err != nil {
-				return nil, err
-			}
-			for _, l := range response.RegionLoads {
-				figures[string(l.GetRegionSpecifier().GetValue())] = l
-			}
-		}
 		l := figures[string(r.Name)]
 		loads[i] = RegionLoad{
 			Region: r, Online: l != nil,

@@ -88,7 +88,7 @@ func (c *Client) SplitAll(ctx context.Context, table string, progress Progress) 
 func (c *Client) Merge(ctx context.Context, regions ...Region) error {
 	request := &pb.MergeTableRegionsRequest{NonceGroup: &c.nonceGroup, Nonce: new(newNonce())}
 	for _, r := range regions {
-		request.Region = append(request.Region, &pb.RegionSpecifier{Type: pb.RegionSpecifier_ENCODED_REGION_NAME.Enum(), Value: []byte(r.Encoded)})
+		request.Region = append(request.Region, encodedRegion(r.Encoded))
 	}
 	return c.runProcedure(ctx, "MergeTableRegions", request, &pb.MergeTableRegionsResponse{})
 }

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/schema"
 )
@@ -123,6 +125,9 @@ func (s *scanner) fetch(ctx context.Context) error {
 	var response pb.ScanResponse
 	block, err := s.client.call(ctx, l.endpoint(), "Scan", request, &response, nil)
 	if err != nil {
+		if errors.Is(err, exception.IO) {
+			s.region = nil // a lost server would only make us wait again
+		}
 		s.close(ctx)
 		if row, within := s.rows.rewind(); row != nil {
 			m.StartRow, m.IncludeStartRow = row, &within

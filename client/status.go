@@ -2,10 +2,13 @@ package client
 
 import (
 	"context"
+	"errors"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/minkedb/minke/internal/pb"
 )
@@ -31,6 +34,8 @@ type ServerStatus struct {
 	Requests                  uint64
 	// Compacting counts the regions that have a compaction under way.
 	Compacting int
+	// Drained says that it is given no regions, and Silent that the master has no figures from it.
+	Drained, Silent bool
 }
 
 // Status returns the state of the cluster.
@@ -43,10 +48,11 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		Version: m.GetHbaseVersion().GetVersion(), ClusterID: m.GetClusterId().GetClusterId(), Master: serverAddress(m.GetMaster()),
 		BackupMasters: serverAddresses(m.GetBackupMasters()), DeadServers: serverAddresses(m.GetDeadServers()), BalancerOn: m.GetBalancerOn(),
 	}
-	for _, live := range m.GetLiveServers() {
-		s.Servers = append(s.Servers, serverStatus(live))
+	var drained pb.ListDecommissionedRegionServersResponse
+	if err := c.callMaster(ctx, "ListDecommissionedRegionServers", &pb.ListDecommissionedRegionServersRequest{}, &drained); err != nil {
+		return Status{}, err
 	}
-	slices.SortFunc(s.Servers, func(a, b ServerStatus) int { return strings.Compare(a.Address, b.Address) })
+	s.Servers = serverStatuses(m, serverAddresses(drained.ServerName))
 	for _, t := range m.GetRegionsInTransition() {
 		s.InTransition = append(s.InTransition, publicRegion(t.GetRegionState().GetRegionInfo().Schema(), ""))
 	}
@@ -55,6 +61,22 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	}
 	s.MergesOn, err = c.getSwitch(ctx, pb.MasterSwitchType_MERGE)
 	return s, err
+}
+
+func serverStatuses(m *pb.ClusterStatus, drained []string) (servers []ServerStatus) {
+	byAddress := map[string]ServerStatus{}
+	for _, address := range serverAddresses(m.GetServersName()) {
+		byAddress[address] = ServerStatus{Address: address, Silent: true}
+	}
+	for _, live := range m.GetLiveServers() {
+		byAddress[serverAddress(live.Server)] = serverStatus(live)
+	}
+	for address, s := range byAddress {
+		_, s.Drained = slices.BinarySearch(drained, address)
+		servers = append(servers, s)
+	}
+	slices.SortFunc(servers, func(a, b ServerStatus) int { return strings.Compare(a.Address, b.Address) })
+	return servers
 }
 
 func serverStatus(live *pb.LiveServerInfo) ServerStatus {
@@ -79,18 +101,39 @@ func (c *Client) clusterStatus(ctx context.Context, parts ...pb.Option) (*pb.Clu
 	return response.ClusterStatus, err
 }
 
-// eachServer visits the live region servers until one visit fails.
-func (c *Client) eachServer(ctx context.Context, visit func(address string) error) error {
-	status, err := c.clusterStatus(ctx, pb.Option_SERVERS_NAME)
+// eachServer visits the live region servers, several at once, until one visit fails. It
+// passes over a server that leaves the cluster meanwhile.
+func (c *Client) eachServer(ctx context.Context, visit func(ctx context.Context, address string) error) error {
+	addresses, err := c.Servers(ctx)
 	if err != nil {
 		return err
 	}
-	for _, address := range serverAddresses(status.GetServersName()) {
-		if err := visit(address); err != nil {
+	return inParallel(ctx, addresses, unlessGone(visit))
+}
+
+// Servers returns the addresses of the live region servers, sorted.
+func (c *Client) Servers(ctx context.Context) ([]string, error) {
+	status, err := c.clusterStatus(ctx, pb.Option_SERVERS_NAME)
+	return serverAddresses(status.GetServersName()), err
+}
+
+func unlessGone(visit func(context.Context, string) error) func(context.Context, string) error {
+	return func(ctx context.Context, address string) error {
+		if err := visit(ctx, address); !errors.Is(err, errServerGone) {
 			return err
 		}
+		return nil
 	}
-	return nil
+}
+
+func inParallel(ctx context.Context, addresses []string, visit func(context.Context, string) error) error {
+	const atOnce = 32
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for _, address := range addresses {
+		group.Go(func() error { return visit(ctx, address) })
+	}
+	return group.Wait()
 }
 
 func serverAddress(name *pb.ServerName) string {

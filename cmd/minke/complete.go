@@ -33,6 +33,8 @@ func addCompletions(cmd *cobra.Command, load loader) {
 			return fromCluster(load, tableNames)(cmd, args, typed)
 		case "REGION":
 			return fromCluster(load, regionNames)(cmd, args, typed)
+		case "SERVER":
+			return fromCluster(load, serverNames)(cmd, args, typed)
 		case "COLUMN":
 			return fromCluster(load, familyNames)(cmd, args, typed)
 		case "DIR":
@@ -73,6 +75,10 @@ func fromCluster(load loader, list func(context.Context, *client.Client, []strin
 
 func tableNames(ctx context.Context, c *client.Client, _ []string) ([]string, error) {
 	return c.ListTables(ctx)
+}
+
+func serverNames(ctx context.Context, c *client.Client, _ []string) ([]string, error) {
+	return c.Servers(ctx)
 }
 
 func regionNames(ctx context.Context, c *client.Client, args []string) ([]string, error) {

@@ -33,7 +33,7 @@ func splitCommand(load loader) *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("at", "all", "switch")
 	return operator(load, cmd, func(args []string) (action, error) {
 		if cmd.Flags().Changed("switch") {
-			return switchAction("splits", (*client.Client).SwitchSplits, *position), noTableWithSwitch(args)
+			return switchAction("splits are %s (were %s)\n", (*client.Client).SwitchSplits, *position), noTableWithSwitch(args)
 		}
 		if len(args) == 0 || (len(args) == 2) == (at != "" || *all) {
 			return nil, exitErrorf(exitUsage, "want a TABLE and one of REGION, --at ROW and --all")
@@ -90,7 +90,7 @@ func mergeCommand(load loader) *cobra.Command {
 	position := switchFlag(cmd, "all merges")
 	return operator(load, cmd, func(args []string) (action, error) {
 		if cmd.Flags().Changed("switch") {
-			return switchAction("merges", (*client.Client).SwitchMerges, *position), noTableWithSwitch(args)
+			return switchAction("merges are %s (were %s)\n", (*client.Client).SwitchMerges, *position), noTableWithSwitch(args)
 		}
 		if err := arguments(3, -1)(cmd, args); err != nil {
 			return nil, exitError{err, exitUsage}
@@ -135,9 +135,10 @@ func findRegions(ctx context.Context, c *client.Client, table string, names ...s
 	return found, nil
 }
 
-func switchAction(what string, set func(*client.Client, context.Context, bool) (bool, error), on bool) action {
+// switchAction reports in a format that takes the new position and the old.
+func switchAction(format string, set func(*client.Client, context.Context, bool) (bool, error), on bool) action {
 	return func(ctx context.Context, c *client.Client) (report, error) {
 		wasOn, err := set(c, ctx, on)
-		return report{map[string]bool{"on": on, "was_on": wasOn}, fmt.Sprintf("%s are %s (were %s)\n", what, onOrOff(on), onOrOff(wasOn))}, err
+		return report{map[string]bool{"on": on, "was_on": wasOn}, fmt.Sprintf(format, onOrOff(on), onOrOff(wasOn))}, err
 	}
 }

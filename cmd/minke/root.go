@@ -82,6 +82,7 @@ func rootCommand() *cobra.Command {
 		compactCommand(load), splitCommand(load), mergeCommand(load), windowCommand(load), dropRangeCommand(load),
 		hfileCommand(), walCommand(), checkCommand())
 	root.AddCommand(loadCommand(load), importCommand(load), exportCommand(load))
+	root.AddCommand(drainCommand(load), moveCommand(load), assignCommand(load), unassignCommand(load), balanceCommand(load))
 	addCompletions(root, load)
 	markFailures(root)
 	return root

@@ -34,6 +34,8 @@ type serverRecord struct {
 	MaxMemoryMB  int    `json:"max_memory_mb"`
 	Requests     uint64 `json:"requests"`
 	Compacting   int    `json:"compacting"`
+	Drained      bool   `json:"drained"`
+	Silent       bool   `json:"silent"`
 }
 
 func statusCommand(load loader) *cobra.Command {
@@ -64,14 +66,25 @@ func (r statusRecord) text() string {
 	for _, list := range []struct {
 		title string
 		names []string
-	}{{"backup master", r.BackupMasters}, {"dead server", r.DeadServers}, {"in transition", r.InTransition}} {
+	}{{"standby master", r.BackupMasters}, {"dead server", r.DeadServers}, {"in transition", r.InTransition}} {
 		text += strings.Join(mapped(list.names, func(name string) string { return columns(list.title, name) }), "")
 	}
 	text += fmt.Sprintf("switches\tsplits %s, merges %s, balancer %s\n\n", onOrOff(r.SplitsOn), onOrOff(r.MergesOn), onOrOff(r.BalancerOn))
-	text += columns("SERVER", "REGIONS", "FILES", "FILE_MB", "MEMORY_MB", "REQUESTS", "COMPACTING")
-	return text + strings.Join(mapped(r.Servers, func(s serverRecord) string {
-		return columns(s.Address, s.Regions, s.Files, s.FileMB, fmt.Sprint(s.UsedMemoryMB, "/", s.MaxMemoryMB), s.Requests, s.Compacting)
-	}), "")
+	text += columns("SERVER", "REGIONS", "FILES", "FILE_MB", "MEMORY_MB", "REQUESTS", "COMPACTING", "STATE")
+	return text + strings.Join(mapped(r.Servers, serverRecord.text), "")
+}
+
+func (s serverRecord) text() string {
+	state := "serving"
+	switch {
+	case s.Silent:
+		return columns(s.Address, "-", "-", "-", "-", "-", "-", "not answering")
+	case s.Drained && s.Regions > 0:
+		state = "draining"
+	case s.Drained:
+		state = "drained"
+	}
+	return columns(s.Address, s.Regions, s.Files, s.FileMB, fmt.Sprint(s.UsedMemoryMB, "/", s.MaxMemoryMB), s.Requests, s.Compacting, state)
 }
 
 type regionLoadRecord struct {
