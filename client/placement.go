@@ -68,7 +68,7 @@ func (c *Client) balance(ctx context.Context, dryRun bool) (planned, moved int, 
 	case !status.GetBalancerOn() && !dryRun:
 		return 0, 0, fmt.Errorf("%w: it is switched off", ErrNotBalanced)
 	}
-	return 0, 0, fmt.Errorf("%w: regions are in transition, or a server is being recovered or does not answer", ErrNotBalanced)
+	return 0, 0, fmt.Errorf("%w: regions are in transition, or a server is being recovered", ErrNotBalanced)
 }
 
 // SwitchBalancer switches the balancer on or off, and returns the former position once no run is under way.
@@ -148,9 +148,10 @@ func (c *Client) findServers(ctx context.Context, names ...string) (found []*pb.
 }
 
 func pickServer(live []*pb.ServerName, name string) (*pb.ServerName, error) {
+	plain := func(text string) string { return strings.Replace(strings.ToLower(text), "localhost", "127.0.0.1", 1) }
 	matching := slices.DeleteFunc(slices.Clone(live), func(s *pb.ServerName) bool {
 		spellings := []string{s.GetHostName(), serverAddress(s), s.Schema().String()}
-		return !slices.ContainsFunc(spellings, func(spelling string) bool { return strings.EqualFold(spelling, name) })
+		return !slices.ContainsFunc(spellings, func(spelling string) bool { return plain(spelling) == plain(name) })
 	})
 	switch len(matching) {
 	case 0:

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/exception"
 )
 
 const (
@@ -108,7 +109,11 @@ func regionCommand(load loader, cmd *cobra.Command, change func(ctx context.Cont
 				region = found[0].Encoded
 			}
 			defer showProgress(cmd.ErrOrStderr(), "waiting for region "+escape(region)).stop()
-			return report{json: map[string]string{"region": escape(region), "done": cmd.Name()}}, change(ctx, c, region, args[1:])
+			err := change(ctx, c, region, args[1:])
+			if errors.Is(err, exception.UnknownRegion) {
+				err = fmt.Errorf("there is no region %q; see: minke regions TABLE", region)
+			}
+			return report{json: map[string]string{"region": escape(region), "done": cmd.Name()}}, err
 		}, nil
 	})
 }
