@@ -73,8 +73,10 @@ func (r reshaping) regionsFor(files []bulk.File) ([]*catalog.Region, error) {
 		return nil, exception.TableNotEnabled.New("table %s is disabled", table.Name)
 	}
 	for _, f := range files {
-		if table.FamilyIndex([]byte(f.Family)) < 0 {
+		if i := table.FamilyIndex([]byte(f.Family)); i < 0 {
 			return nil, table.NoSuchFamily([]byte(f.Family))
+		} else if err := f.CheckFor(table.Families[i]); err != nil {
+			return nil, err
 		}
 	}
 	regions := slices.DeleteFunc(r.state.RegionsOf(table.Name), func(region *catalog.Region) bool {

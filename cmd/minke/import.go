@@ -23,8 +23,8 @@ func importCommand(load loader) *cobra.Command {
 		Short: "Load CSV, TSV or JSON Lines into a table",
 		Long: `Load CSV, TSV or JSON Lines into a table: all of the files, or nothing.
 A FILE may be gzipped, and - is standard input. The header, or each object, names the
-columns as FAMILY:QUALIFIER or QUALIFIER. The first field is the row key, unless one
-is named HBASE_ROW_KEY. A field named HBASE_TS_KEY has the line's timestamp.`,
+columns as FAMILY:QUALIFIER or QUALIFIER. The row key is the field HBASE_ROW_KEY, else
+one named id or key, else the first. A field HBASE_TS_KEY has the line's timestamp.`,
 		Example: `  minke import pets pets.csv --create
   minke import events 2026-*.jsonl.gz --key id --family d
   minke import t data.tsv --columns HBASE_ROW_KEY,f:name,-,f:age`,

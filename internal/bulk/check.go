@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/internal/storage"
 )
 
@@ -49,30 +51,37 @@ func open(f hfile.File, size int64, name string) (*hfile.Reader, cluster.RowRang
 	return r, cluster.RowRange{Start: slices.Clone(info.FirstRow), End: slices.Concat(info.LastRow, []byte{0})}, nil
 }
 
-// Check reads all of a file that is meant for a family, and returns the range of its
-// rows. It asks stop now and then whether to give up. A fault of the file's own is an
-// error that clients do not retry, and calls the file name.
-func Check(fs vfs.FS, path string, size int64, name string, family []byte, stop func() error) (cluster.RowRange, error) {
-	f, err := storage.OpenBulk(fs, path)
-	if err != nil {
-		return cluster.RowRange{}, err
-	}
-	defer func() { _ = f.Close() }() // it was only read
-	r, rows, err := open(f, size, name)
-	if err != nil {
-		return rows, final(err)
-	}
-	return rows, final(r.VerifyEach(func(run *cell.Run) error {
-		for i := range run.Len() {
-			if fault := faultOf(run.Cell(i), family, run.Plain); fault != "" {
-				return fmt.Errorf("hfile %s: %w: a cell of row '%.200s' %s", name, errRefused, cell.Escape(run.Cell(i).Row()), fault)
-			}
-		}
-		return stop()
-	}))
+// Contents are what Check has found in a file.
+type Contents struct {
+	Rows cluster.RowRange
+	name string
+	mob  bool
 }
 
-func faultOf(c cell.Cell, family []byte, plain bool) string {
+// Check reads all of a file that is meant for a family. It asks stop now and then whether
+// to give up. A fault of the file's own is an error that clients do not retry, and calls the file name.
+func Check(fs vfs.FS, path string, size int64, name string, family []byte, stop func() error) (Contents, error) {
+	found := Contents{name: name}
+	f, err := storage.OpenBulk(fs, path)
+	if err != nil {
+		return found, err
+	}
+	defer func() { _ = f.Close() }() // it was only read
+	var r *hfile.Reader
+	if r, found.Rows, err = open(f, size, name); err == nil {
+		err = r.VerifyEach(func(run *cell.Run) error {
+			for i := range run.Len() {
+				if fault := found.note(run.Cell(i), family, run.Plain); fault != "" {
+					return fmt.Errorf("hfile %s: %w: a cell of row '%.200s' %s", name, errRefused, cell.Escape(run.Cell(i).Row()), fault)
+				}
+			}
+			return stop()
+		})
+	}
+	return found, final(err)
+}
+
+func (found *Contents) note(c cell.Cell, family []byte, plain bool) (fault string) {
 	switch {
 	case !bytes.Equal(c.Family(), family):
 		return fmt.Sprintf("is of the family %s, not %s", cell.Escape(c.Family()), cell.Escape(family))
@@ -85,14 +94,20 @@ func faultOf(c cell.Cell, family []byte, plain bool) string {
 		return "has the type " + t.String()
 	}
 	for tag := range c.EachTag {
-		switch tag {
-		case cell.TagACL, cell.TagVisibility:
+		if tag == cell.TagACL || tag == cell.TagVisibility {
 			return "has an ACL or a visibility label, which Minke would not enforce"
-		case tagMOB:
-			return "refers to a MOB file"
 		}
+		found.mob = found.mob || tag == tagMOB
 	}
 	return ""
+}
+
+// CheckFor refuses references to MOB files where HBase would follow them. Elsewhere they are plain values there too.
+func (found *Contents) CheckFor(family *schema.Family) error {
+	if found.mob && strings.EqualFold(family.Attributes["IS_MOB"], "true") {
+		return final(fmt.Errorf("hfile %s: %w: its cells refer to MOB files; move such a table with minke migrate", found.name, errRefused))
+	}
+	return nil
 }
 
 func final(err error) error {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/storage"
 )
@@ -56,12 +55,12 @@ type File struct {
 	Path   string
 	Family string
 	Size   int64
-	Rows   cluster.RowRange
+	Contents
 }
 
 type incoming struct {
 	File
-	// writer is nil once the file is whole. Rows and err are set when checked is closed.
+	// writer is nil once the file is whole. Contents and err are set when checked is closed.
 	writer  *storage.Writer
 	checked chan struct{}
 	err     error
@@ -152,7 +151,7 @@ func (u *Uploads) check(up *upload, f *incoming, name string) {
 	defer close(f.checked)
 	u.checks <- struct{}{}
 	defer func() { <-u.checks }()
-	f.Rows, f.err = Check(u.fs, f.Path, f.Size, name, []byte(f.Family), func() error {
+	f.Contents, f.err = Check(u.fs, f.Path, f.Size, name, []byte(f.Family), func() error {
 		if up.dropped.Load() {
 			return lost()
 		}

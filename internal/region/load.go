@@ -1,6 +1,7 @@
 package region
 
 import (
+	"cmp"
 	"io"
 	"slices"
 
@@ -74,14 +75,14 @@ func (r *Region) copyIn(f Foreign) (own *file, err error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := bulk.Check(r.host.FS, r.host.FS.PathJoin(r.host.Root, slice.File), slice.Size, f.Name, f.Family, func() error {
+	found, err := bulk.Check(r.host.FS, r.host.FS.PathJoin(r.host.Root, slice.File), slice.Size, f.Name, f.Family, func() error {
 		if r.closing.Load() {
 			return r.notServing()
 		}
 		return nil
 	})
-	if slice.Rows = []cluster.RowRange{rows}; err == nil {
-		err = r.checkFit(f, rows) // the source may have changed
+	if slice.Rows = []cluster.RowRange{found.Rows}; err == nil {
+		err = cmp.Or(found.CheckFor(family), r.checkFit(f, found.Rows)) // the source may have changed
 	}
 	if err == nil {
 		own, err = r.openFile(slice)

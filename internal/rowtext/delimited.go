@@ -29,8 +29,9 @@ type column struct {
 	field int
 }
 
-// readDelimited starts at the first line that is not blank.
-func (r *Reader) readDelimited(format Format) error {
+// readDelimited starts at the first line that is not blank. Unless tabs are certain, that
+// line shows the separator: a file's name is often wrong about it.
+func (r *Reader) readDelimited(tabs bool) error {
 	s := splitter{lines: r.lines, separator: r.Separator, quotes: !r.NoQuotes}
 	// Spreadsheets write and obey such a line.
 	if named, ok := bytes.CutPrefix(r.lines.text, []byte("sep=")); ok && len(named) == 1 {
@@ -38,7 +39,7 @@ func (r *Reader) readDelimited(format Format) error {
 			return nil
 		}
 	}
-	if s.separator == 0 && format == TSV {
+	if s.separator == 0 && tabs {
 		s.separator = '\t'
 	} else if s.separator == 0 {
 		s.separator = findSeparator(r.lines.text, len(r.Columns))

@@ -88,7 +88,9 @@ func (l *lines) next() bool {
 	case errors.Is(l.err, io.ErrUnexpectedEOF):
 		l.err = errors.New("the compressed file is cut short")
 	case l.err != nil || l.binary:
-	case !utf8.Valid(l.text) || bytes.IndexByte(l.text, 0) >= 0:
+	case bytes.IndexByte(l.text, 0) >= 0:
+		l.err = errors.New("it has a NUL byte; if the file is UTF-16, convert it with iconv, or give --binary to load its bytes as they are")
+	case !utf8.Valid(l.text):
 		l.err = errors.New("it is not UTF-8 text; convert the file with iconv, or give --binary to load its bytes as they are")
 	}
 	return l.err == nil

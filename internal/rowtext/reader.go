@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/rowsort"
@@ -19,7 +21,7 @@ type Options struct {
 	Separator byte
 	// Columns names the fields of files that have no header. "-" leaves a field out.
 	Columns []string
-	// Key names the field with the row key. The default is KeyName, or else the first.
+	// Key names the field with the row key. The default is KeyName, else one such as "id", else the first.
 	Key string
 	// Skip is how many lines to pass over at the start of each file.
 	Skip int
@@ -62,7 +64,7 @@ func (r *Reader) Read(name string, file io.Reader) (err error) {
 		if format == JSONLines || format == "" && r.Columns == nil && bytes.HasPrefix(bytes.TrimSpace(r.lines.text), []byte("{")) {
 			err = r.readJSON()
 		} else {
-			err = r.readDelimited(format)
+			err = r.readDelimited(format == TSV && (r.Format == TSV || r.Columns != nil))
 		}
 	}
 	if r.lines.err != nil {
@@ -80,6 +82,9 @@ func (r *Reader) next() bool {
 	r.start = r.lines.number
 	return more
 }
+
+// keyNames mark the key wherever it stands, so that the order of fields seldom matters.
+var keyNames = []string{"id", "_id", "key", "rowkey", "row_key"}
 
 // findKey returns which of count names is the key's, and whether the row has escapes.
 func (r *Reader) findKey(count int, name func(int) []byte) (index int, escaped bool, err error) {
@@ -104,8 +109,14 @@ func (r *Reader) findKey(count int, name func(int) []byte) (index int, escaped b
 	case count == 0:
 		return 0, false, errors.New("there is no field for the row key")
 	}
-	r.Key = string(name(0))
-	return 0, false, nil
+	index = 0
+	for i := count - 1; i >= 0; i-- {
+		if slices.Contains(keyNames, strings.ToLower(string(name(i)))) {
+			index = i
+		}
+	}
+	r.Key = string(name(index))
+	return index, false, nil
 }
 
 // add ends a row, whose cells have been gathered.
