@@ -44,7 +44,7 @@ func (s *Sorter) finish(ctx context.Context) error {
 	if err := s.background.Wait(); err != nil {
 		return err
 	}
-	s.filling, s.spare, s.entries = nil, nil, nil
+	s.filling, s.spare = run{}, run{}
 	for len(s.spill.runs) > s.options.FanIn {
 		next, err := newSpill(s.options.Dir)
 		if err != nil {
@@ -122,8 +122,8 @@ func (c *cursor) before(other *cursor) bool {
 // merge visits the records of runs by key, and those of one key oldest first.
 func merge(ctx context.Context, runs []*io.SectionReader, visit func(record) error) error {
 	heap := make([]*cursor, len(runs))
-	for i, run := range runs {
-		heap[i] = &cursor{in: bufio.NewReaderSize(io.NewSectionReader(run, 0, run.Size()), 64<<10), age: i}
+	for i, stored := range runs {
+		heap[i] = &cursor{in: bufio.NewReaderSize(io.NewSectionReader(stored, 0, stored.Size()), 64<<10), age: i}
 		if err := heap[i].advance(); err != nil {
 			return err
 		}

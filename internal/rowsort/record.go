@@ -43,8 +43,6 @@ const recordHeader = 6
 
 var le = binary.LittleEndian
 
-func recordAt(data []byte) record { return data[:le.Uint32(data)] }
-
 func (r record) keyEnd() int   { return recordHeader + int(le.Uint16(r[4:])) }
 func (r record) key() []byte   { return r[recordHeader:r.keyEnd()] }
 func (r record) cells() []byte { return r[r.keyEnd():] }

@@ -29,15 +29,26 @@ type Options struct {
 type Sorter struct {
 	options Options
 	// filling takes rows while the background writes spare out.
-	filling, spare []byte
-	entries        []entry
+	filling, spare run
 	background     errgroup.Group
 	spill          *spill
 }
 
+// A run is records end to end, with an entry for each.
+type run struct {
+	data    []byte
+	entries []entry
+}
+
+// An entry is where a record lies in a run, and eight bytes of its key.
+type entry struct {
+	head    uint64
+	at, end uint32
+}
+
 // New returns a sorter, which must be closed.
 func New(o Options) (*Sorter, error) {
-	o.RunSize, o.FanIn = cmp.Or(o.RunSize, 32<<20), cmp.Or(o.FanIn, 512)
+	o.RunSize, o.FanIn = cmp.Or(o.RunSize, 16<<20), cmp.Or(o.FanIn, 1024)
 	spill, err := newSpill(o.Dir)
 	if err != nil {
 		return nil, err
@@ -48,40 +59,32 @@ func New(o Options) (*Sorter, error) {
 // Add takes a copy of some cells of a row, in any order. The key has at most
 // cell.MaxRowLen bytes, and the cells less than 1 GiB.
 func (s *Sorter) Add(key []byte, cells []Cell) error {
-	if s.filling == nil {
-		s.filling = make([]byte, 0, s.options.RunSize+s.options.RunSize/16)
+	r := &s.filling
+	if r.data == nil {
+		r.data = make([]byte, 0, s.options.RunSize+s.options.RunSize/16)
 	}
-	if s.filling = appendRecord(s.filling, key, cells); len(s.filling) < s.options.RunSize {
+	at := len(r.data)
+	r.data = appendRecord(r.data, key, cells)
+	if r.entries = append(r.entries, entry{at: uint32(at), end: uint32(len(r.data))}); len(r.data) < s.options.RunSize {
 		return nil
 	}
 	return s.endRun()
 }
 
 func (s *Sorter) endRun() error {
-	if err := s.background.Wait(); err != nil || len(s.filling) == 0 {
+	if err := s.background.Wait(); err != nil || len(s.filling.entries) == 0 {
 		return err
 	}
-	s.filling, s.spare = s.spare[:0], s.filling
-	s.background.Go(func() error { return s.writeRun(s.spare) })
+	full := s.filling
+	s.filling, s.spare = run{s.spare.data[:0], s.spare.entries[:0]}, full
+	s.background.Go(func() error {
+		sortFrom(full.entries, full.data, 0)
+		for _, e := range full.entries {
+			s.spill.write(full.data[e.at:e.end])
+		}
+		return s.spill.endRun()
+	})
 	return nil
-}
-
-// An entry is where a record starts in a run, and eight bytes of its key.
-type entry struct {
-	head uint64
-	at   int
-}
-
-func (s *Sorter) writeRun(data []byte) error {
-	s.entries = s.entries[:0]
-	for at := 0; at < len(data); at += len(recordAt(data[at:])) {
-		s.entries = append(s.entries, entry{at: at})
-	}
-	sortFrom(s.entries, data, 0)
-	for _, e := range s.entries {
-		s.spill.write(recordAt(data[e.at:]))
-	}
-	return s.spill.endRun()
 }
 
 // sortFrom orders entries whose keys agree before depth, and equal keys by their
@@ -93,7 +96,7 @@ func sortFrom(entries []entry, data []byte, depth int) {
 		entries[i].head, more = cell.Head(key(e), depth), more || len(key(e)) > depth
 	}
 	if !more || len(entries) < 4 {
-		slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(bytes.Compare(key(a), key(b)), a.at-b.at) })
+		slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(bytes.Compare(key(a), key(b)), cmp.Compare(a.at, b.at)) })
 		return
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.head, b.head) })

@@ -78,7 +78,7 @@ func TestAPowerCutLeavesAllOfALoadOrNone(t *testing.T) {
 		return nil
 	}))))
 	n.upload(t, func() {
-		require.NoError(t, n.Master.Split(n.regionOf("z").Encoded(), []byte("m")))
+		require.NoError(t, n.Master.SplitRegion(n.regionOf("z").Encoded(), []byte("m")))
 		loading.Store(true)
 	})
 	loading.Store(false)
