@@ -200,7 +200,11 @@ func (c *Client) runProcedure(ctx context.Context, method string, request proto.
 	if err := c.callMaster(ctx, method, request, started); err != nil {
 		return err
 	}
-	poll := &pb.GetProcedureResultRequest{ProcId: new(started.GetProcId())}
+	return c.awaitProcedure(ctx, method, started.GetProcId())
+}
+
+func (c *Client) awaitProcedure(ctx context.Context, method string, id uint64) error {
+	poll := &pb.GetProcedureResultRequest{ProcId: &id}
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		var result pb.GetProcedureResultResponse
 		if err := c.callMaster(ctx, "getProcedureResult", poll, &result); err != nil {
@@ -213,7 +217,7 @@ func (c *Client) runProcedure(ctx context.Context, method string, request proto.
 		case result.GetState() == pb.GetProcedureResultResponse_FINISHED:
 			return nil
 		case result.GetState() == pb.GetProcedureResultResponse_NOT_FOUND:
-			return fmt.Errorf("the master no longer knows how %s ended (procedure %d)", method, started.GetProcId())
+			return fmt.Errorf("the master no longer knows how %s ended (procedure %d)", method, id)
 		}
 		if err := sleep(ctx, pause); err != nil {
 			return err

@@ -112,13 +112,6 @@ func (m *Master) keepBalanced(ctx context.Context) {
 
 // switchBalancer returns the switch's former position.
 func (m *Master) switchBalancer(on bool) (wasOn bool, err error) {
-	err = m.catalog.Update(func(e *catalog.Edit) error {
-		c := e.Cluster()
-		if wasOn = !c.BalancerOff; wasOn != on {
-			c.BalancerOff = !on
-			e.PutCluster(c)
-		}
-		return nil
-	})
-	return wasOn, err
+	wasOff, err := m.flip(func(c *catalog.Cluster) *bool { return &c.BalancerOff }, !on)
+	return !wasOff, err
 }

@@ -66,6 +66,9 @@ func observe(w *world) model {
 			}
 		}
 	}
+	for s := range state.Snapshots() {
+		listed = append(listed, s.Files()...)
+	}
 	require.Len(w.t, w.server.load().Regions, open)
 	require.NoError(w.t, w.Tidy())
 	slices.Sort(listed)

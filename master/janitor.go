@@ -116,7 +116,7 @@ func (j *janitor) followOrders() error {
 	offered, tables := j.offered, j.tables
 	j.offered, j.tables = nil, map[schema.TableName]bool{}
 	j.mu.Unlock()
-	err := j.discard(offered, func(state *catalog.State, file string, _ holder) bool { return j.isHeld(state, file) })
+	err := j.discard(offered, j.m.now(), j.isHeld)
 	if err != nil {
 		// A sweep would take them for files in use until their epoch ends.
 		j.mu.Lock()
@@ -173,7 +173,7 @@ func (j *janitor) sweep(table schema.TableName) error {
 		for i, name := range files {
 			files[i] = path.Join(dir, family, name)
 		}
-		err = errors.Join(err, listErr, j.discard(files, j.inUse))
+		err = errors.Join(err, listErr, j.discard(files, j.m.now(), j.inUse))
 		j.prune(table, path.Join(dir, family), func(t *schema.Table) bool {
 			return family == cluster.NonceFamily || t.FamilyIndex([]byte(family)) >= 0
 		})
@@ -184,10 +184,10 @@ func (j *janitor) sweep(table schema.TableName) error {
 
 // inUse reports whether a file that is not listed may yet be committed, or be read.
 func (j *janitor) inUse(state *catalog.State, file string, writer holder) bool {
-	return writer.lives(state) || j.isHeld(state, file)
+	return writer.lives(state) || j.isHeld(state, file, writer)
 }
 
-func (j *janitor) isHeld(state *catalog.State, file string) bool {
+func (j *janitor) isHeld(state *catalog.State, file string, _ holder) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return slices.ContainsFunc(j.held[path.Base(file)], func(h holder) bool { return h.lives(state) })
@@ -209,9 +209,9 @@ func (j *janitor) prune(table schema.TableName, dir string, uses func(*schema.Ta
 	}
 }
 
-// discard moves to the trash those data files that are neither listed nor in use.
+// discard moves to the trash, as of a time, those data files that are neither listed nor in use.
 // The files were seen before the state is taken, so it knows the epoch of each.
-func (j *janitor) discard(files []string, inUse func(state *catalog.State, file string, writer holder) bool) error {
+func (j *janitor) discard(files []string, since int64, inUse func(state *catalog.State, file string, writer holder) bool) error {
 	if len(files) == 0 {
 		return nil
 	}
@@ -219,7 +219,7 @@ func (j *janitor) discard(files []string, inUse func(state *catalog.State, file 
 	if err != nil {
 		return err
 	}
-	bin := path.Join(cluster.TrashDir, strconv.FormatInt(j.m.now(), 10))
+	bin := path.Join(cluster.TrashDir, strconv.FormatInt(since, 10))
 	for _, file := range files {
 		region, epoch, ok := cluster.ParseDataFile(file)
 		switch {
@@ -254,7 +254,20 @@ func (j *janitor) move(file, to string) error {
 func (j *janitor) emptyTrash() error {
 	j.working.Lock()
 	defer j.working.Unlock()
-	bins, err := list(j.m.options.FS, j.m.path(cluster.TrashDir))
+	expired, err := j.m.expireSnapshots()
+	tables := map[schema.TableName]bool{}
+	for _, s := range expired {
+		since := j.m.now()
+		if s.Discarded {
+			since, tables[s.Table.Name] = s.CreatedAt, true // its files have had their time
+		}
+		err = errors.Join(err, j.discard(s.Files(), since, j.isHeld))
+	}
+	for table := range tables {
+		err = errors.Join(err, j.sweep(table))
+	}
+	bins, listErr := list(j.m.options.FS, j.m.path(cluster.TrashDir))
+	err = errors.Join(err, listErr)
 	for _, bin := range bins {
 		if at, bad := strconv.ParseInt(bin, 10, 64); bad == nil && j.m.now()-at >= j.m.options.TrashDelay.Milliseconds() {
 			err = errors.Join(err, j.m.options.FS.RemoveAll(j.m.path(path.Join(cluster.TrashDir, bin))))

@@ -55,6 +55,8 @@ type Options struct {
 	SanityChecks bool
 	// TrashDelay is how long a deleted file stays in the trash; 0 means five minutes.
 	TrashDelay time.Duration
+	// SnapshotTTL is that of a snapshot that is given none; 0 is for ever.
+	SnapshotTTL time.Duration
 	// CatalogLogSize is catalog.Options.LogSize.
 	CatalogLogSize int64
 	// BalancePeriod is how often the balancer runs unasked; 0 means every minute.
@@ -197,6 +199,18 @@ func (m *Master) Release(files []string) { m.janitor.release(files) }
 // Tidy does at once what otherwise happens in the background: it moves every file
 // that nothing needs to the trash, and deletes what has been there long enough.
 func (m *Master) Tidy() error { return m.janitor.tidy(context.Background()) }
+
+// flip sets one of the cluster's switches, and returns its former value.
+func (m *Master) flip(which func(*catalog.Cluster) *bool, to bool) (was bool, err error) {
+	err = m.catalog.Update(func(e *catalog.Edit) error {
+		c := e.Cluster()
+		if was, *which(&c) = *which(&c), to; was != to {
+			e.PutCluster(c)
+		}
+		return nil
+	})
+	return was, err
+}
 
 func (m *Master) now() int64 { return m.options.Now().UnixMilli() }
 

@@ -240,12 +240,14 @@ func TestTrash(t *testing.T) {
 
 	w.ahead.Store(int64(defaultTrashDelay - time.Millisecond))
 	require.NoError(t, w.DeleteTable(name))
-	requireFiles(1, 4)
+	requireFiles(2, 3) // it can be brought back
+	w.ahead.Store(int64(defaultTrashDelay))
+	requireFiles(2, 0)
+	w.ahead.Store(int64(2 * defaultTrashDelay))
+	requireFiles(1, 0)
 	left, err := list(w.options.FS, w.path("data/default"))
 	require.NoError(t, err)
 	require.Empty(t, left)
-	w.ahead.Store(int64(defaultTrashDelay))
-	requireFiles(1, 1)
 }
 
 func TestFilesThatTheCatalogMayListAreKept(t *testing.T) {

@@ -52,7 +52,14 @@ func (m *Master) Services() []rpc.Service {
 		"ListNamespaces":                  method(s.listNamespaces),
 		"ListNamespaceDescriptors":        method(s.listNamespaceDescriptors),
 		"GetNamespaceDescriptor":          method(s.getNamespaceDescriptor),
-		"GetCompletedSnapshots":           method(s.getCompletedSnapshots),
+
+		"Snapshot":                 method(s.snapshot),
+		"IsSnapshotDone":           method(s.isSnapshotDone),
+		"GetCompletedSnapshots":    method(s.getCompletedSnapshots),
+		"DeleteSnapshot":           method(s.deleteSnapshot),
+		"RestoreSnapshot":          method(s.restoreSnapshot),
+		"SwitchSnapshotCleanup":    method(s.switchSnapshotCleanup),
+		"IsSnapshotCleanupEnabled": method(s.isSnapshotCleanupEnabled),
 
 		"MoveRegion":                      method(s.moveRegion),
 		"AssignRegion":                    method(s.assignRegion),
@@ -70,12 +77,13 @@ func (m *Master) Services() []rpc.Service {
 		"GetClusterStatus":        method(s.getClusterStatus),
 		"getSecurityCapabilities": method(s.getSecurityCapabilities),
 	}}, {Name: "MinkeService", Methods: map[string]rpc.Handler{
-		"SetWindows": method(s.setWindows),
-		"GetWindows": method(s.getWindows),
-		"DropRange":  method(s.dropRange),
-		"UploadFile": method(s.uploadFile),
-		"LoadFiles":  method(s.loadFiles),
-		"DropUpload": method(s.dropUpload),
+		"SetWindows":         method(s.setWindows),
+		"GetWindows":         method(s.getWindows),
+		"DropRange":          method(s.dropRange),
+		"UploadFile":         method(s.uploadFile),
+		"LoadFiles":          method(s.loadFiles),
+		"DropUpload":         method(s.dropUpload),
+		"GetDiscardedTables": method(s.getDiscardedTables),
 	}}}
 }
 

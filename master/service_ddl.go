@@ -9,6 +9,10 @@ import (
 	"github.com/minkedb/minke/internal/schema"
 )
 
+// pollTimeout is how long a client is told to poll for what has finished already. At 0,
+// Java's async client fails without a poll.
+const pollTimeout = 5 * time.Minute
+
 // decoded makes the failure to read a descriptor final.
 func decoded[T any](value T, err error) (T, error) {
 	if err != nil {
@@ -130,8 +134,7 @@ func (s service) execProcedure(r *pb.ExecProcedureRequest) (*pb.ExecProcedureRes
 	if err := checkSignature(r.GetProcedure()); err != nil {
 		return nil, err
 	}
-	// The timeout is for the poll that follows, which Java's async client skips, and fails, at 0.
-	response := &pb.ExecProcedureResponse{ExpectedTimeout: new((5 * time.Minute).Milliseconds())}
+	response := &pb.ExecProcedureResponse{ExpectedTimeout: new(pollTimeout.Milliseconds())}
 	return response, s.m.FlushTable(schema.ParseTableName(r.GetProcedure().GetInstance()))
 }
 

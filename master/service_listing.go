@@ -100,8 +100,3 @@ func (s service) getNamespaceDescriptor(r *pb.GetNamespaceDescriptorRequest) (*p
 	}
 	return &pb.GetNamespaceDescriptorResponse{NamespaceDescriptor: meta.NamespaceMessage(n)}, nil
 }
-
-// getCompletedSnapshots finds none, because there is no call that takes one.
-func (s service) getCompletedSnapshots(*pb.GetCompletedSnapshotsRequest) (*pb.GetCompletedSnapshotsResponse, error) {
-	return &pb.GetCompletedSnapshotsResponse{}, nil
-}

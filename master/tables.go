@@ -5,6 +5,7 @@ import (
 
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/master/internal/descriptor"
@@ -21,7 +22,7 @@ func (m *Master) DisableTable(name schema.TableName) error { return m.do(m.disab
 // EnableTable opens a disabled table's regions.
 func (m *Master) EnableTable(name schema.TableName) error { return m.do(m.enableTable(name)) }
 
-// DeleteTable drops a disabled table. Its files go to the trash.
+// DeleteTable drops a disabled table. It can be brought back for as long as the trash keeps a file.
 func (m *Master) DeleteTable(name schema.TableName) error { return m.do(m.deleteTable(name)) }
 
 // TruncateTable replaces a disabled table by an empty one that is enabled.
@@ -81,22 +82,33 @@ func (m *Master) createTable(given *schema.Table, splits [][]byte) operation {
 		if _, err := m.table(e.State, t.Name); err == nil {
 			return exception.TableExists.New("%s", t.Name)
 		}
-		return m.putEmptyTable(e, t, nil, splits)
+		return m.putTable(e, catalog.Table{Schema: t}, splits, nil)
 	}}
 }
 
-func (m *Master) putEmptyTable(e *catalog.Edit, t *schema.Table, windows []string, splits [][]byte) error {
-	regions, err := descriptor.Regions(t.Name, splits, e.NewRegionID(m.now()))
+// putTable adds a table that is enabled or disabled. Its regions are empty, unless there
+// are contents for each.
+func (m *Master) putTable(e *catalog.Edit, t catalog.Table, splits [][]byte, contents []cluster.SnapshotRegion) error {
+	name := t.Schema.Name
+	regions, err := descriptor.Regions(name, splits, e.NewRegionID(m.now()))
 	if err != nil {
 		return err
 	}
-	e.PutTable(catalog.Table{Schema: t, State: catalog.Enabled, ChangedAt: m.now(), Windows: windows})
+	t.ChangedAt = m.now()
+	e.PutTable(t)
 	epoch, where := e.NewEpoch(), m.newPlacement(e.State, nil)
 	if where.none() {
 		return exception.ServerNotRunningYet.New("no region server is running")
 	}
-	for _, info := range regions {
-		e.PutRegion(catalog.Region{Info: info, State: catalog.Open, Server: where.anywhere(t.Name), Epoch: epoch, ChangedAt: m.now()})
+	for i, info := range regions {
+		r := catalog.Region{Info: info, Server: where.anywhere(name), Epoch: epoch, ChangedAt: m.now()}
+		if t.State == catalog.Enabled {
+			r.State = catalog.Open
+		}
+		if contents != nil {
+			r.Stores, r.Clock = catalog.PackStores(contents[i].Stores), contents[i].Clock
+		}
+		e.PutRegion(r)
 	}
 	return nil
 }
@@ -154,8 +166,8 @@ func (m *Master) enableTable(name schema.TableName) operation {
 }
 
 func (m *Master) deleteTable(name schema.TableName) operation {
-	return m.changeDisabled(name, "delete", func(e *catalog.Edit, _ catalog.Table) error {
-		e.RemoveTable(name)
+	return m.changeDisabled(name, "delete", func(e *catalog.Edit, t catalog.Table) error {
+		m.discard(e, t)
 		return nil
 	})
 }
@@ -168,8 +180,8 @@ func (m *Master) truncateTable(name schema.TableName, preserveSplits bool) opera
 				splits = append(splits, r.Info.Start)
 			}
 		}
-		e.RemoveTable(name)
-		return m.putEmptyTable(e, t.Schema, t.Windows, splits)
+		m.discard(e, t)
+		return m.putTable(e, catalog.Table{Schema: t.Schema, Windows: t.Windows}, splits, nil)
 	})
 }
 

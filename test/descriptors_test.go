@@ -35,7 +35,7 @@ func TestDescriptors(t *testing.T) {
 	ours := pb.File_minke_common_proto.Package()
 	require.Greater(t, protoregistry.GlobalFiles.NumFilesByPackage(ours), 1)
 	protoregistry.GlobalFiles.RangeFilesByPackage(ours, func(file protoreflect.FileDescriptor) bool {
-		if file != pb.File_minke_own_proto {
+		if !strings.HasPrefix(file.Path(), "minke/own") {
 			check.scope(file.Messages(), file.Enums())
 		}
 		return true

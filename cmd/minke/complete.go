@@ -35,6 +35,8 @@ func addCompletions(cmd *cobra.Command, load loader) {
 			return fromCluster(load, regionNames)(cmd, args, typed)
 		case "SERVER":
 			return fromCluster(load, serverNames)(cmd, args, typed)
+		case "SNAPSHOT":
+			return fromCluster(load, snapshotNames)(cmd, args, typed)
 		case "COLUMN":
 			return fromCluster(load, familyNames)(cmd, args, typed)
 		case "DIR":

@@ -80,6 +80,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(startCommand(load), getCommand(load), putCommand(load), deleteCommand(load), scanCommand(load),
 		countCommand(load), tableCommand(load), flushCommand(load), statusCommand(load), regionsCommand(load),
 		compactCommand(load), splitCommand(load), mergeCommand(load), windowCommand(load), dropRangeCommand(load),
+		snapshotCommand(load),
 		hfileCommand(), walCommand(), checkCommand())
 	root.AddCommand(loadCommand(load), importCommand(load), exportCommand(load))
 	root.AddCommand(drainCommand(load), moveCommand(load), assignCommand(load), unassignCommand(load), balanceCommand(load))

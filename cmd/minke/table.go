@@ -15,9 +15,9 @@ import (
 )
 
 func tableCommand(load loader) *cobra.Command {
-	return group("table", "Create, list, describe, alter, disable, enable, truncate and drop tables",
+	return group("table", "Create, list, describe, alter, disable, enable, truncate, drop and undelete tables",
 		"  minke table create pets f\n  minke table list",
-		createCommand(load), listCommand(load), describeCommand(load), alterCommand(load), truncateCommand(load),
+		createCommand(load), listCommand(load), describeCommand(load), alterCommand(load), truncateCommand(load), undeleteCommand(load),
 		tableAction(load, "table ", "disable", "Stop serving a table", (*client.Client).DisableTable),
 		tableAction(load, "table ", "enable", "Serve a disabled table again", (*client.Client).EnableTable),
 		tableAction(load, "table ", "drop", "Remove a disabled table and its data", (*client.Client).DeleteTable))

@@ -27,6 +27,7 @@ type change struct {
 	table     *Table
 	region    *Region
 	procedure *Procedure
+	snapshot  *Snapshot
 }
 
 func (ch *change) fields(c *record.Codec) {
@@ -36,6 +37,7 @@ func (ch *change) fields(c *record.Codec) {
 	record.Optional(c, 4, &ch.table, (*Table).fields)
 	record.Optional(c, 5, &ch.region, (*Region).fields)
 	record.Optional(c, 6, &ch.procedure, (*Procedure).fields)
+	record.Optional(c, 7, &ch.snapshot, (*Snapshot).fields)
 }
 
 func editFields(changes *[]change, c *record.Codec) { record.List(c, 1, changes, (*change).fields) }
@@ -109,6 +111,8 @@ func (s *State) apply(ch change) {
 		s.tables.change(s.owner, ch.table, ch.remove)
 	case ch.region != nil:
 		s.applyRegion(ch.region, ch.remove)
+	case ch.snapshot != nil:
+		s.applySnapshot(ch.snapshot, ch.remove)
 	case ch.procedure != nil:
 		if old := s.procedures.change(s.owner, ch.procedure, ch.remove); old != nil {
 			s.byNonce.remove(s.owner, old)
@@ -130,4 +134,5 @@ func (s *State) contents(yield func(change) bool) {
 	s.tables.all(func(t *Table) bool { return emit(change{table: t}) })
 	s.regions.all(func(r *Region) bool { return emit(change{region: r}) })
 	s.procedures.all(func(p *Procedure) bool { return emit(change{procedure: p}) })
+	s.snapshots.all(func(r *Snapshot) bool { return emit(change{snapshot: r}) })
 }

@@ -24,6 +24,8 @@ type Cluster struct {
 	Windows []string
 	// Drained servers are given no regions.
 	Drained []cluster.ServerName
+	// SnapshotCleanupOff keeps snapshots that have expired.
+	SnapshotCleanupOff bool
 }
 
 func (r *Cluster) fields(c *record.Codec) {
@@ -37,6 +39,7 @@ func (r *Cluster) fields(c *record.Codec) {
 	record.Flag(c, 8, &r.MergesOff)
 	record.List(c, 9, &r.Windows, record.String)
 	record.List(c, 10, &r.Drained, record.ServerName)
+	record.Flag(c, 11, &r.SnapshotCleanupOff)
 }
 
 // A Namespace groups tables.

@@ -23,6 +23,7 @@ type State struct {
 	tables     tree[*Table]
 	regions    tree[*Region]
 	procedures tree[*Procedure]
+	snapshots  tree[*Snapshot]
 
 	// Indexes, which are not stored.
 	byEncoded tree[namedRegion]
@@ -37,6 +38,7 @@ func newState() *State {
 	s.tables.compare = func(a, b *Table) int { return strings.Compare(a.key, b.key) }
 	s.regions.compare = compareRegions
 	s.procedures.compare = func(a, b *Procedure) int { return cmp.Compare(a.ID, b.ID) }
+	s.snapshots.compare = func(a, b *Snapshot) int { return strings.Compare(a.Name, b.Name) }
 	s.byEncoded.compare = compareNamed
 	s.byNonce.compare = func(a, b *Procedure) int {
 		return cmp.Or(cmp.Compare(a.Nonce.Group, b.Nonce.Group), cmp.Compare(a.Nonce.Value, b.Nonce.Value))

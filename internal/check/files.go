@@ -29,16 +29,24 @@ type dataFile struct {
 // needed returns the listed files, apart from those that are done.
 func (c *checker) needed(done map[string]bool) map[string]dataFile {
 	files := map[string]dataFile{}
-	for r := range c.state.Regions("", nil) {
-		for _, store := range r.Stores.Unpack() {
+	add := func(r schema.Region, stores map[string]cluster.Store) {
+		for _, store := range stores {
 			for _, s := range store.Slices {
 				f := dataFile{size: s.Size, whole: files[s.File].whole}
 				if len(s.Rows) == 0 {
-					f.whole = append(f.whole, r.Info)
+					f.whole = append(f.whole, r)
 				}
 				files[s.File] = f
 			}
 		}
+	}
+	for s := range c.state.Snapshots() {
+		for _, r := range s.Regions {
+			add(r.Region, r.Stores)
+		}
+	}
+	for r := range c.state.Regions("", nil) {
+		add(r.Info, r.Stores.Unpack())
 		for _, n := range r.Nonces {
 			if n.Expires > time.Now().UnixMilli() {
 				files[n.File] = dataFile{nonces: true}

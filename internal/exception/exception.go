@@ -43,6 +43,7 @@ const (
 	NamespaceNotFound     Class = hbase + "NamespaceNotFoundException"
 	InvalidFamily         Class = hbase + "InvalidFamilyOperationException"
 	UnknownRegion         Class = hbase + "UnknownRegionException"
+	SnapshotNotFound      Class = hbase + "snapshot.SnapshotDoesNotExistException"
 	UnknownScanner        Class = hbase + "UnknownScannerException"
 	Constraint            Class = hbase + "constraint.ConstraintException"
 	AccessDenied          Class = hbase + "security.AccessDeniedException"

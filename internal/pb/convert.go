@@ -186,3 +186,15 @@ func Megabytes(size int64) uint32 {
 	}
 	return uint32(max(1, size>>20))
 }
+
+// FromSnapshot describes a snapshot as HBase does, in the version of its layout that has one manifest.
+func FromSnapshot(s cluster.Snapshot) *SnapshotDescription {
+	d := &SnapshotDescription{
+		Name: &s.Name, Table: new(s.Table.Name.String()), CreationTime: &s.CreatedAt, Ttl: &s.TTL,
+		Type: SnapshotDescription_Type(s.Kind).Enum(), Version: new(int32(2)),
+	}
+	if s.Owner != "" {
+		d.Owner = &s.Owner
+	}
+	return d
+}

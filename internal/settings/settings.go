@@ -6,6 +6,7 @@ package settings
 
 import (
 	"cmp"
+	"math"
 	"path"
 	"strings"
 	"time"
@@ -49,6 +50,7 @@ func Read(c *config.Config, hsync bool) (Common, error) {
 		Memory:      c.Int64(KeyMemory, max(memory.Available()/4, minMemory)),
 		Master: master.Options{
 			SanityChecks: c.Bool("hbase.table.sanity.checks", true),
+			SnapshotTTL:  time.Duration(min(c.Int64("hbase.master.snapshot.ttl", 0), math.MaxInt32)) * time.Second,
 			TrashDelay:   c.Millis("hbase.master.hfilecleaner.ttl", 5*time.Minute),
 		},
 	}

@@ -39,10 +39,17 @@ func checkTableName(name schema.TableName) error {
 	if err := checkName("Namespace name", name.Namespace, "_"); err != nil {
 		return err
 	}
-	if strings.IndexAny(name.Qualifier, ".-") == 0 {
-		return refuse("Illegal first character %q at 0 of table qualifier %.255q", name.Qualifier[0], name.Qualifier)
+	return checkQualifier("Table qualifier", name.Qualifier)
+}
+
+// CheckSnapshotName judges a snapshot's name.
+func CheckSnapshotName(name string) error { return checkQualifier("Snapshot name", name) }
+
+func checkQualifier(kind, name string) error {
+	if strings.IndexAny(name, ".-") == 0 {
+		return refuse("Illegal first character %q at 0 of %s %.255q", name[0], strings.ToLower(kind), name)
 	}
-	return checkName("Table qualifier", name.Qualifier, "_-.")
+	return checkName(kind, name, "_-.")
 }
 
 func checkFamilyName(name []byte) error {
