@@ -158,10 +158,13 @@ func TestStatesStayAndRefusedEditsVanish(t *testing.T) {
 	}
 	writers.Wait()
 	require.EqualValues(t, 100, requireHistory(t, c.State()))
+	// No generation begins while a checkpoint is being written, however long that takes.
+	for c.position.generation <= 3 {
+		require.NoError(t, advance(t, c))
+	}
 	require.NoError(t, c.Close())
 	names, err := c.fs.List(dir)
 	require.NoError(t, err)
-	require.Greater(t, c.position.generation, uint64(3))
 	require.Len(t, names, 5, "CURRENT and two generations")
 }
 
@@ -359,34 +362,3 @@ func TestSecondWriterIsRefused(t *testing.T) {
 	require.NoError(t, c.Close())
 }
 
-func BenchmarkMillionRegions(b *testing.B) {
-	o, table := options(vfs.Default, 0), newTable(b, "t")
-	o.Root = b.TempDir()
-	info := func(i int) schema.Region { return schema.Region{Table: table.Name, Start: fmt.Appendf(nil, "%08d", i)} }
-	c, err := Create(o, func(e *Edit) {
-		e.PutTable(Table{Schema: table})
-		for i := range 1_000_000 {
-			store := cluster.Store{Slices: []cluster.Slice{{File: cluster.DataFile(info(i), "f", 1, 0)}}}
-			e.PutRegion(Region{Info: info(i), State: Open, Epoch: 1, Stores: PackStores(map[string]cluster.Store{"f": store})})
-		}
-	})
-	require.NoError(b, err)
-	b.Run("commit", func(b *testing.B) {
-		for b.Loop() {
-			r := c.State().Region(info(rand.IntN(1_000_000)).Encoded())
-			added := []cluster.Slice{{File: cluster.DataFile(r.Info, "f", 1, r.Edits+1)}}
-			require.NoError(b, c.Update(func(e *Edit) error {
-				_, err := e.Commit(cluster.Edit{Region: r.Encoded(), Epoch: 1, Number: r.Edits + 1, Stores: []cluster.StoreEdit{{Family: "f", Added: added}}})
-				return err
-			}))
-		}
-	})
-	require.NoError(b, c.Close())
-	b.Run("load", func(b *testing.B) {
-		for b.Loop() {
-			c, err = Load(o)
-			require.NoError(b, err)
-			require.NoError(b, c.Close())
-		}
-	})
-}

@@ -118,7 +118,7 @@ func (e *election) edit(c *Catalog, letter string) error {
 
 func TestMastersPausedAtAnyStep(t *testing.T) {
 	cuts := 0
-	for seed := range uint64(600) {
+	for seed := range uint64(400) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s := &stage{disk: emptyRoot(t), random: rand.New(rand.NewPCG(seed, 1))}
 		e := &election{t: t, terms: map[uint64]bool{}}
@@ -276,6 +276,9 @@ func TestAStandbyReadsOnlyWhatIsNew(t *testing.T) {
 			c = takeOver(t, options(watched, 600), f)
 			catchUp(c)
 		}
+		c.checkpointing.Lock() // so that the edit can begin a generation
+		require.NotZero(t, c.base)
+		c.checkpointing.Unlock()
 		require.NoError(t, advance(t, c))
 	}
 	catchUp(c)

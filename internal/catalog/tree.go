@@ -34,7 +34,10 @@ type tree[T any] struct {
 
 // A node is never empty. If it has children, items[i] is the least item below children[i].
 type node[T any] struct {
-	owner    owner
+	owner owner
+	// borrowed says that items are still those of the node that this is a copy of. Above
+	// the leaves they seldom change, and are most of what there would be to copy.
+	borrowed bool
 	items    []T
 	children []*node[T]
 }
@@ -91,10 +94,10 @@ func (t *tree[T]) change(o owner, item T, remove bool) (old T) {
 		t.root = &node[T]{owner: o}
 	}
 	root := t.root.ownedBy(o)
-	old = t.changeBelow(root, item, remove)
+	old, _ = t.changeBelow(root, item, remove)
 	switch {
 	case len(root.items) > maxItems:
-		root = &node[T]{o, []T{root.items[0]}, []*node[T]{root}}
+		root = &node[T]{owner: o, items: []T{root.items[0]}, children: []*node[T]{root}}
 		root.split(0)
 	case len(root.items) == 0:
 		root = nil
@@ -105,10 +108,11 @@ func (t *tree[T]) change(o owner, item T, remove bool) (old T) {
 	return old
 }
 
-// changeBelow may leave n itself too large or too small.
-func (t *tree[T]) changeBelow(n *node[T], item T, remove bool) (old T) {
+// changeBelow may leave n itself too large or too small. It reports whether its least item may be another.
+func (t *tree[T]) changeBelow(n *node[T], item T, remove bool) (old T, least bool) {
 	i, equal := t.floor(n, item)
 	if n.children == nil {
+		n.ownItems()
 		switch {
 		case equal && remove:
 			old = n.items[i]
@@ -120,12 +124,15 @@ func (t *tree[T]) changeBelow(n *node[T], item T, remove bool) (old T) {
 			n.items = slices.Insert(n.items, i+1, item)
 			t.size++
 		}
-		return old
+		return old, i <= 0
 	}
 	i = max(i, 0)
 	child := n.children[i].ownedBy(n.owner)
-	old = t.changeBelow(child, item, remove)
-	n.items[i], n.children[i] = child.items[0], child
+	n.children[i] = child
+	if old, least = t.changeBelow(child, item, remove); least {
+		n.ownItems()
+		n.items[i], least = child.items[0], i == 0
+	}
 	if len(child.items) < minItems {
 		i = max(i-1, 0)
 		n.join(i)
@@ -133,18 +140,26 @@ func (t *tree[T]) changeBelow(n *node[T], item T, remove bool) (old T) {
 	if len(n.children[i].items) > maxItems {
 		n.split(i)
 	}
-	return old
+	return old, least
 }
 
 func (n *node[T]) ownedBy(o owner) *node[T] {
 	if n.owner == o {
 		return n
 	}
-	return &node[T]{o, append(make([]T, 0, len(n.items)+1), n.items...), slices.Clone(n.children)}
+	return &node[T]{o, true, n.items, slices.Clone(n.children)}
+}
+
+// ownItems leaves room for one more.
+func (n *node[T]) ownItems() {
+	if n.borrowed {
+		n.items, n.borrowed = append(make([]T, 0, len(n.items)+1), n.items...), false
+	}
 }
 
 // split halves child i, which has n's owner.
 func (n *node[T]) split(i int) {
+	n.ownItems()
 	left := n.children[i]
 	half := len(left.items) / 2
 	right := &node[T]{owner: n.owner, items: slices.Clone(left.items[half:])}
@@ -157,8 +172,9 @@ func (n *node[T]) split(i int) {
 
 // join makes one child of i and the one after it.
 func (n *node[T]) join(i int) {
+	n.ownItems()
 	left, right := n.children[i], n.children[i+1]
-	n.children[i] = &node[T]{n.owner, slices.Concat(left.items, right.items), slices.Concat(left.children, right.children)}
+	n.children[i] = &node[T]{n.owner, false, slices.Concat(left.items, right.items), slices.Concat(left.children, right.children)}
 	n.items, n.children = slices.Delete(n.items, i+1, i+2), slices.Delete(n.children, i+1, i+2)
 }
 
