@@ -68,3 +68,12 @@ func FuzzReader(f *testing.F) {
 		require.NoError(t, r.Err)
 	})
 }
+
+func TestPair(t *testing.T) {
+	message := AppendBytes(AppendUint(AppendBytes(AppendBytes(nil, 2, "second"), 3, "other"), 1, 7), 1, "first")
+	first, second, err := Pair(message)
+	require.NoError(t, err)
+	require.Equal(t, "first second", string(first)+" "+string(second))
+	_, _, err = Pair(message[:len(message)-1])
+	require.ErrorIs(t, err, ErrMalformed)
+}
