@@ -30,11 +30,10 @@ import (
 	"github.com/minkedb/minke/wal"
 )
 
-func TestHDFS(t *testing.T) { dfs{hbasetest.StartHDFSWithStandby(t, 3)}.run(t) }
-
 type dfs struct{ *hbasetest.HDFS }
 
-func (d dfs) run(t *testing.T) {
+func TestHDFS(t *testing.T) {
+	d := dfs{hbasetest.StartHDFSWithStandby(t, 3)}
 	t.Run("Contract", d.contract)
 	t.Run("Reads", d.reads)
 	t.Run("Fence", d.fence)
@@ -74,7 +73,7 @@ func requireFile(t *testing.T, disk vfs.FS, path string, want []byte) {
 }
 
 // replicaFiles returns the DataNodes' files of the finished block with the given bytes.
-func (d dfs) replicaFiles(t *testing.T, data []byte) (paths []string) {
+func (d dfs) replicaFiles(t *testing.T, data []byte) []string {
 	all, err := filepath.Glob(d.Dir() + "/data/*/current/*/current/finalized/*/*/blk_*[0-9]")
 	require.NoError(t, err)
 	return slices.DeleteFunc(all, func(path string) bool {
@@ -110,9 +109,9 @@ func (d dfs) contract(t *testing.T) {
 	require.ErrorIs(t, errorOf(disk.List(dir+"/file")), syscall.ENOTDIR)
 	require.ErrorIs(t, errorOf(disk.Open(dir)), syscall.EISDIR)
 
-	// The NameNode lists a thousand at a time.
+	// The NameNode lists fifty at a time.
 	var names []string
-	for i := range 1010 {
+	for i := range 110 {
 		names = append(names, fmt.Sprintf("%04d", i))
 		require.NoError(t, disk.MkdirAll(dir+"/many/"+names[i], 0o700))
 	}
@@ -311,7 +310,19 @@ func (d dfs) across(t *testing.T, fault func()) {
 	log := startLogWriter(t, disk, dir+"/log", 500_000)
 	log.awaitMore(t, 30)
 
+	// Creating, closing and renaming must also be right when the fault comes in their midst.
+	var over atomic.Bool
+	busy := make(chan error, 1)
+	go func() {
+		var err error
+		for err == nil && !over.Load() {
+			err = storage.WriteFile(disk, dir+"/busy", data[:1000])
+		}
+		busy <- err
+	}()
 	fault()
+	over.Store(true)
+	require.NoError(t, <-busy)
 
 	acknowledged := log.awaitMore(t, 30)
 	var seen recordsSeen

@@ -23,10 +23,10 @@ func (c *Config) WithHadoop() (*Config, error) {
 	}
 	merged := New(nil)
 	for _, folder := range []string{folder, own} {
+		if folder == "" {
+			continue
+		}
 		for _, name := range []string{"core-site.xml", "hdfs-site.xml"} {
-			if folder == "" {
-				break
-			}
 			path := filepath.Join(folder, name)
 			data, err := os.ReadFile(path)
 			if errors.Is(err, fs.ErrNotExist) {

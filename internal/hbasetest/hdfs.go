@@ -40,7 +40,8 @@ func startHDFS(t testing.TB, dataNodes, nameNodes int) *HDFS {
 	require.NoError(t, err)
 	defer func() { require.NoError(t, log.Close()) }()
 	// The script puts the NameNode two ports above the one that it is given.
-	cmd := HBaseCommand(t, h.port-2, "hdfs", h.dir, strconv.Itoa(dataNodes), strconv.Itoa(nameNodes))
+	cmd := HBaseCommand(t, h.port-2, "hdfs", h.dir, strconv.Itoa(dataNodes), strconv.Itoa(nameNodes),
+		"-Ddfs.ls.limit=50") // so that a small folder takes several calls to list
 	cmd.Dir, cmd.Stdout, cmd.Stderr = scratch, log, log
 	require.NoError(t, cmd.Start())
 	go func() {

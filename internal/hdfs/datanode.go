@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -100,6 +101,8 @@ func ask(c *conn, op byte, request message) (message, error) {
 type suspects struct {
 	mu    sync.Mutex
 	nodes []node
+	// cleared counts those that are suspects no more.
+	cleared atomic.Int64
 }
 
 func (s *suspects) all() []node {
@@ -120,11 +123,15 @@ func (f *FS) suspect(n node, cause error) {
 	slog.Warn("avoiding a DataNode until it answers again", "datanode", n.address, "error", cause)
 	s.nodes = append(s.nodes, n)
 	go func() {
-		for end := time.Now().Add(longestSuspicion); sleep(f.ctx, probePeriod) && time.Now().Before(end) && !f.answers(n); {
+		for end := time.Now().Add(longestSuspicion); sleep(f.ctx, probePeriod); {
+			if time.Now().After(end) || f.answers(n) {
+				break
+			}
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.nodes = slices.DeleteFunc(s.nodes, n.is)
+		s.cleared.Add(1)
 	}()
 }
 

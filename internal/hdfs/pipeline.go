@@ -3,7 +3,6 @@ package hdfs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -13,6 +12,8 @@ const (
 
 	// maxAttempts bounds the tries at starting a block, and at mending one.
 	maxAttempts = 8
+	// steadyTime keeps a node that comes and goes from causing a flood of log files.
+	steadyTime = time.Minute
 )
 
 // A pipeline writes one file's blocks, for one goroutine at a time. Each DataNode sees a
@@ -29,7 +30,17 @@ type pipeline struct {
 	replicas []*replica
 	seq      int64
 	packets  []byte
-	degraded bool
+	// lost says that a replica has been left behind.
+	lost bool
+	// The block was started at this time, when so many suspects had been cleared.
+	started time.Time
+	cleared int64
+}
+
+// degraded reports that a new file may well get more replicas than this one has.
+func (p *pipeline) degraded() bool {
+	return p.lost || len(p.replicas) > 0 && len(p.replicas) < p.wanted &&
+		p.fs.suspects.cleared.Load() != p.cleared && time.Since(p.started) > steadyTime
 }
 
 // request starts a call about the file.
@@ -37,6 +48,7 @@ func (p *pipeline) request() message { return about(p.path).withText(2, p.fs.nam
 
 // startBlock adds a block, on nodes that all answer.
 func (p *pipeline) startBlock() (err error) {
+	p.started, p.cleared = time.Now(), p.fs.suspects.cleared.Load()
 	suspects := p.fs.suspects.all()
 	var failed []node
 	for range maxAttempts {
@@ -93,7 +105,7 @@ func (p *pipeline) open(b *block, nodes []node, stage, sent, stamp int64) error 
 func (p *pipeline) failure() (err error) {
 	for _, r := range p.replicas {
 		if r.err != nil {
-			err = errors.Join(err, fmt.Errorf("DataNode %s: %s", r.address, r.err.Error()))
+			err = errors.Join(err, r.failure())
 		}
 	}
 	return err
@@ -157,7 +169,7 @@ func (p *pipeline) send(b batch) error {
 		} else if !anyWorked {
 			nodes = bad
 		}
-		p.degraded = p.degraded || anyWorked
+		p.lost = p.lost || anyWorked
 		reply, refused := p.fs.call("updateBlockForPipeline", message{}.with(1, p.block.encode()).withText(2, p.fs.name))
 		if refused != nil {
 			return errors.Join(err, refused)

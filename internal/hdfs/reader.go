@@ -110,24 +110,35 @@ func (r *reader) retry(l *layout, step func(l *layout, timeout time.Duration) er
 }
 
 // anyReplica tries a block's nodes until one works, the suspects last.
-func (f *FS) anyReplica(b *block, try func(node) error) error {
+func (f *FS) anyReplica(b *block, timeout time.Duration, try func(node, time.Duration) error) error {
+	if len(b.nodes) == 1 {
+		timeout = nodeTimeout
+	}
 	suspects := f.suspects.all()
-	failures := fmt.Errorf("no replica of block %d can be read", b.id)
+	var failed []replica
 	for _, suspected := range []bool{false, true} {
 		for _, n := range b.nodes {
 			if slices.ContainsFunc(suspects, n.is) != suspected {
 				continue
 			}
-			err := try(n)
-			if err == nil {
-				return nil
-			} else if !isRefusal(err) {
-				f.suspect(n, err)
+			if err := try(n, timeout); err != nil {
+				failed = append(failed, replica{node: n, err: err})
+				continue
 			}
-			failures = fmt.Errorf("%w; DataNode %s: %s", failures, n.address, err.Error())
+			// Only now is it clear that the fault was not here.
+			for _, r := range failed {
+				if !isRefusal(r.err) {
+					f.suspect(r.node, r.err)
+				}
+			}
+			return nil
 		}
 	}
-	return failures
+	err := fmt.Errorf("no replica of block %d can be read", b.id)
+	for _, r := range failed {
+		err = fmt.Errorf("%w; %w", err, r.failure())
+	}
+	return err
 }
 
 // measure asks a replica for the size of a last block that is being written. The NameNode
@@ -139,7 +150,7 @@ func (r *reader) measure(l *layout) (*layout, error) {
 		}
 		last := &l.blocks[len(l.blocks)-1]
 		absent := 0
-		err := r.fs.anyReplica(last, func(n node) error {
+		err := r.fs.anyReplica(last, timeout, func(n node, timeout time.Duration) error {
 			c := r.fs.newCall(dataNodeProtocol, "getReplicaVisibleLength", message{}.with(1, last.encode()))
 			reply, err := r.fs.send(n.rpcAddress, c, timeout)
 			if isException(err, "ReplicaNotFoundException") {
@@ -177,7 +188,8 @@ func (r *reader) fetch(data []byte, offset int64) (done int, err error) {
 			if len(part) == 0 {
 				return fmt.Errorf("the NameNode lists no block for offset %d", at)
 			}
-			if err := r.fs.anyReplica(b, func(n node) error { return r.fetchFrom(n, b, part, at-b.offset, timeout) }); err != nil {
+			from := func(n node, timeout time.Duration) error { return r.fetchFrom(n, b, part, at-b.offset, timeout) }
+			if err := r.fs.anyReplica(b, timeout, from); err != nil {
 				return err
 			}
 			done += len(part)

@@ -34,6 +34,9 @@ type replica struct {
 	err     error
 }
 
+// failure keeps only the words of err, lest a connection's io.EOF pass for the end of a file.
+func (r *replica) failure() error { return fmt.Errorf("DataNode %s: %s", r.address, r.err.Error()) }
+
 func (r *replica) close() {
 	if r.conn != nil {
 		_ = r.conn.Close() // all that counts has been acknowledged

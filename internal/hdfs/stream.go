@@ -133,7 +133,7 @@ func (s *stream) send(b batch) error {
 	if err == nil && b.end == s.blockSize {
 		err = s.pipeline.endBlock()
 	}
-	s.degraded.Store(s.pipeline.degraded)
+	s.degraded.Store(s.pipeline.degraded())
 	return s.fail(err)
 }
 

@@ -31,7 +31,7 @@ type Stream interface {
 	io.Writer
 	// Commit returns once every replica has all that was written; with force, on its disk.
 	Commit(force bool) error
-	// Degraded reports that the file has lost a replica, which a new file may not lack.
+	// Degraded reports that the file lacks a replica which a new file may get.
 	Degraded() bool
 	// Finish forces all that was written to the disks, and closes the file.
 	Finish() error

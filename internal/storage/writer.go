@@ -146,7 +146,7 @@ func (w *Writer) Commit(force bool) error {
 	return w.file.SyncData()
 }
 
-// Degraded reports that the file has lost a replica, which a new file may not lack.
+// Degraded reports that the file lacks a replica which a new file may get.
 func (w *Writer) Degraded() bool { return w.stream != nil && w.stream.Degraded() }
 
 func (w *Writer) flush() error {
