@@ -72,14 +72,19 @@ func requireFile(t *testing.T, disk vfs.FS, path string, want []byte) {
 	require.True(t, bytes.Equal(want, got), "%s has other bytes", path)
 }
 
-// replicaFiles returns the DataNodes' files of the finished block with the given bytes.
-func (d dfs) replicaFiles(t *testing.T, data []byte) []string {
-	all, err := filepath.Glob(d.Dir() + "/data/*/current/*/current/finalized/*/*/blk_*[0-9]")
-	require.NoError(t, err)
-	return slices.DeleteFunc(all, func(path string) bool {
-		held, _ := os.ReadFile(path) // another block may go meanwhile
-		return !bytes.Equal(held, data)
-	})
+// requireReplicas returns the DataNodes' files of the finished block with the given bytes.
+// On a loaded machine a writer may leave a replica behind, for the NameNode to replace.
+func (d dfs) requireReplicas(t *testing.T, data []byte, want int) (paths []string) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		paths, _ = filepath.Glob(d.Dir() + "/data/*/current/*/current/finalized/*/*/blk_*[0-9]")
+		paths = slices.DeleteFunc(paths, func(path string) bool {
+			held, _ := os.ReadFile(path) // another block may go meanwhile
+			return !bytes.Equal(held, data)
+		})
+		return len(paths) == want
+	}, 2*time.Minute, 50*time.Millisecond)
+	return paths
 }
 
 func (d dfs) contract(t *testing.T) {
@@ -126,7 +131,7 @@ func (d dfs) contract(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, errorOf(w.Write(data)))
 		require.NoError(t, w.Finish())
-		require.Len(t, d.replicaFiles(t, data), want)
+		d.requireReplicas(t, data, want)
 	}
 
 	file, err := disk.Create(dir+"/growing", vfs.WriteCategoryUnspecified)
@@ -379,9 +384,7 @@ func (d dfs) corruptReplicas(t *testing.T) {
 	cached, _ := d.client(t, "minke.hdfs.cache.size=8m")
 	data := seededBytes(5, 100_000)
 	require.NoError(t, storage.WriteFile(cached, dir+"/file", data))
-	replicas := d.replicaFiles(t, data)
-	require.Len(t, replicas, 3)
-	for _, path := range replicas[:2] {
+	for _, path := range d.requireReplicas(t, data, 3)[:2] {
 		require.NoError(t, os.WriteFile(path, seededBytes(6, len(data)), 0o600))
 	}
 	for range 5 {
@@ -391,7 +394,7 @@ func (d dfs) corruptReplicas(t *testing.T) {
 	// A file that was written through the cache needs no replica, and any other does.
 	data = seededBytes(7, 100_000)
 	require.NoError(t, storage.WriteFile(cached, dir+"/lost", data))
-	for _, path := range d.replicaFiles(t, data) {
+	for _, path := range d.requireReplicas(t, data, 3) {
 		require.NoError(t, os.WriteFile(path, seededBytes(6, len(data)), 0o600))
 	}
 	requireFile(t, cached, dir+"/lost", data)
