@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -106,7 +107,10 @@ rows of any number of regions. DIR is a local folder or an hdfs: URL, and is lef
 			}
 			location := args[1]
 			if !strings.Contains(location, ":/") {
-				location = "file:" + location // whatever fs.defaultFS says
+				if location, err = filepath.Abs(location); err != nil {
+					return err
+				}
+				location = "file://" + location // whatever fs.defaultFS says
 			}
 			fs, dir, err := hdfs.ResolveUncached(location, site)
 			if err != nil {
