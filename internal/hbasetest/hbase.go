@@ -2,7 +2,7 @@
 // processes, for the tests under test/. HBase needs Java 17 and Maven.
 //
 // Invariants:
-//   - Every server listens on loopback: ZooKeeper on a free port, RPC on the next.
+//   - Every server listens on loopback, on free ports. A standalone one has RPC on the port after ZooKeeper's.
 //   - No process outlives the test that started it.
 package hbasetest
 
@@ -84,9 +84,7 @@ func StartHBase(t testing.TB, settings ...string) *Server {
 // key=value, and returns once it takes calls.
 func StartMinke(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	return start(t, Build(t, "cmd/minke"), settings, func(line string) bool {
-		return strings.HasPrefix(line, "ready")
-	})
+	return start(t, Build(t, "cmd/minke"), settings, saysReady)
 }
 
 func tail(text string) string {

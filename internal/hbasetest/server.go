@@ -32,30 +32,38 @@ type Server struct {
 
 	cmd    *exec.Cmd
 	exited chan struct{}
+	// earlier is how much of the log is from runs before this one.
+	earlier int
 }
 
 func start(t testing.TB, program string, settings []string, ready func(line string) bool) *Server {
 	t.Helper()
-	scratch := t.TempDir()
-	s := &Server{
-		Port: freePorts(t), Dir: filepath.Join(scratch, "root"),
-		t: t, program: program, ready: ready, log: filepath.Join(scratch, "log"),
-	}
+	s := prepare(t, freePorts(t), program, ready)
 	s.args = []string{"start", s.Dir,
 		"-Dhbase.zookeeper.property.clientPort=" + strconv.Itoa(s.Port),
 		"-Dhbase.master.port=" + strconv.Itoa(s.Port+1)}
 	for _, setting := range settings {
 		s.args = append(s.args, "-D"+setting)
 	}
-	t.Cleanup(func() {
-		s.Kill()
-		if t.Failed() {
-			t.Logf("the server's log:\n%s", tail(s.Log()))
-		}
-	})
 	s.Restart()
 	return s
 }
+
+// prepare returns a server that has no arguments yet.
+func prepare(t testing.TB, port int, program string, ready func(line string) bool) *Server {
+	scratch := t.TempDir()
+	s := &Server{Port: port, Dir: filepath.Join(scratch, "root"), t: t, program: program, ready: ready, log: filepath.Join(scratch, "log")}
+	require.NoError(t, os.WriteFile(s.log, nil, 0o644))
+	t.Cleanup(func() {
+		s.Kill()
+		if t.Failed() {
+			t.Logf("the log of %s:\n%s", s.args, tail(s.Log()))
+		}
+	})
+	return s
+}
+
+func saysReady(line string) bool { return strings.HasPrefix(line, "ready") }
 
 // ZooKeeper returns the host:port that clients are given.
 func (s *Server) ZooKeeper() string { return loopback(s.Port) }
@@ -83,11 +91,18 @@ func (s *Server) Kill() {
 // and returns once that takes calls.
 func (s *Server) Restart() {
 	s.t.Helper()
+	s.Launch()
+	s.AwaitReady()
+}
+
+// Launch is Restart without the wait.
+func (s *Server) Launch() {
+	s.t.Helper()
 	s.Kill()
 	log, err := os.OpenFile(s.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
 	require.NoError(s.t, err)
 	defer func() { require.NoError(s.t, log.Close()) }()
-	earlier := len(s.Log())
+	s.earlier = len(s.Log())
 
 	cmd, exited := Command(s.t, s.Port, s.program, s.args...), make(chan struct{})
 	// An empty working folder keeps a stray hbase-site.xml out of the test.
@@ -98,17 +113,57 @@ func (s *Server) Restart() {
 		_ = cmd.Wait() // The outcome is in cmd.ProcessState.
 		close(exited)
 	}()
+}
 
-	deadline := time.After(startTimeout)
-	for !slices.ContainsFunc(strings.Split(s.Log()[earlier:], "\n"), s.ready) {
-		select {
-		case <-exited:
-			s.t.Fatalf("%s ended before it was ready: %s", cmd, cmd.ProcessState)
-		case <-deadline:
-			s.t.Fatalf("%s was not ready after %s", cmd, startTimeout)
-		case <-time.After(20 * time.Millisecond):
+// AwaitReady returns once the process takes calls.
+func (s *Server) AwaitReady() {
+	s.t.Helper()
+	s.await("ready", s.ready)
+}
+
+// AwaitLine returns once the process has printed a line with that text.
+func (s *Server) AwaitLine(text string) {
+	s.t.Helper()
+	s.await(strconv.Quote(text), func(line string) bool { return strings.Contains(line, text) })
+}
+
+func (s *Server) await(what string, match func(line string) bool) {
+	s.t.Helper()
+	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		running := s.Running()
+		if slices.ContainsFunc(strings.Split(s.Log()[s.earlier:], "\n"), match) {
+			return
 		}
+		require.True(s.t, running, "%s ended before it said %s", s.args, what)
+		require.Less(s.t, time.Since(start), startTimeout, "%s has not said %s", s.args, what)
 	}
+}
+
+// Running reports whether the process exists, frozen or not.
+func (s *Server) Running() bool {
+	select {
+	case <-s.exited:
+		return false
+	default:
+		return s.cmd != nil
+	}
+}
+
+// Signal sends the process a signal.
+func (s *Server) Signal(signal os.Signal) {
+	s.t.Helper()
+	require.NoError(s.t, s.cmd.Process.Signal(signal))
+}
+
+// AwaitExit returns the status with which the process ends.
+func (s *Server) AwaitExit() int {
+	s.t.Helper()
+	select {
+	case <-s.exited:
+	case <-time.After(startTimeout):
+		s.t.Fatalf("%s has not ended after %s", s.cmd, startTimeout)
+	}
+	return s.cmd.ProcessState.ExitCode()
 }
 
 // freePorts returns the first of two free ports in a row.
