@@ -13,7 +13,7 @@ import (
 // subpackages are in its layer.
 var layers = [][]string{
 	{"cmd/minke", "minketest", "client", "internal/transfer"},
-	{"internal/standalone", "internal/node", "internal/settings", "internal/check"},
+	{"internal/standalone", "internal/node", "internal/settings", "internal/localcluster", "internal/check"},
 	{"master", "internal/catalog", "internal/meta", "regionserver", "internal/clientservice"},
 	{"internal/rpc", "internal/rpcclient", "internal/coord", "internal/cellblock", "internal/filterpb", "internal/filterlang",
 		"internal/remote", "internal/ensemble"},

@@ -84,6 +84,7 @@ func rootCommand() *cobra.Command {
 		hfileCommand(), walCommand(), checkCommand())
 	root.AddCommand(loadCommand(load), importCommand(load), exportCommand(load))
 	root.AddCommand(drainCommand(load), moveCommand(load), assignCommand(load), unassignCommand(load), balanceCommand(load))
+	root.AddCommand(masterCommand(load), regionServerCommand(load), clusterCommand(load))
 	addCompletions(root, load)
 	markFailures(root)
 	return root

@@ -142,7 +142,10 @@ func (s *Session) Err() error { return context.Cause(s.life) }
 
 // Close gives up the lease and then the session, with its ephemeral nodes. It may be repeated.
 func (s *Session) Close() {
-	s.end(errClosed)
+	if s.end(errClosed); errors.Is(s.Err(), ErrExpired) {
+		go s.conn.Close() // it may wait a second for a reply that cannot come
+		return
+	}
 	s.conn.Close()
 }
 

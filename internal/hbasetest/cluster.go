@@ -89,3 +89,22 @@ func (c *Cluster) Start(masterCount, serverCount int) (masters, servers []*Node)
 	}
 	return masters, servers
 }
+
+// StartCommand starts any program that prints a line starting with "ready", and waits for that.
+func StartCommand(t testing.TB, program string, args ...string) *Server {
+	t.Helper()
+	s := prepare(t, 0, program, saysReady)
+	s.args = args
+	s.Restart()
+	return s
+}
+
+// StartLocalCluster starts `minke cluster` on an empty folder, with a ZooKeeper of its own.
+func StartLocalCluster(t testing.TB) *Server {
+	t.Helper()
+	s := prepare(t, freePorts(t), Build(t, "cmd/minke"), saysReady)
+	s.args = []string{"cluster", s.Dir, "--script=" + Path("test/hbase/hbase"), "-Dhbase.zookeeper.property.clientPort=" + strconv.Itoa(s.Port),
+		"-Dhbase.master.port=0", "-Dhbase.regionserver.port=0"}
+	s.Restart()
+	return s
+}

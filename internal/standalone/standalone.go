@@ -16,6 +16,7 @@ import (
 
 	"github.com/minkedb/minke/compaction"
 	"github.com/minkedb/minke/internal/coord"
+	"github.com/minkedb/minke/internal/remote"
 	"github.com/minkedb/minke/internal/rpc"
 	"github.com/minkedb/minke/internal/settings"
 	"github.com/minkedb/minke/internal/storage"
@@ -104,7 +105,7 @@ func (s *Server) start(o Options) error {
 	directory := coord.Directory{Parent: o.ZNodeParent, ClusterID: id, Master: name, Meta: name}
 	registry := coord.Registry(func() coord.Directory { return directory })
 	server := rpc.NewServer(rpc.Options{ClusterID: id, MaxRequest: o.MaxRequest, Logger: logger, Meter: meter},
-		slices.Concat(s.Master.Services(), s.Regions.Services(), []rpc.Service{registry})...)
+		slices.Concat(s.Master.Services(), s.Regions.Services(), []rpc.Service{registry, remote.PingService(name)})...)
 	endpoint := coord.NewEndpoint(directory, logger)
 	var serving sync.WaitGroup
 	serving.Go(func() { server.Serve(calls) })

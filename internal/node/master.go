@@ -1,0 +1,179 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/ensemble"
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/remote"
+	"github.com/minkedb/minke/internal/rpc"
+	"github.com/minkedb/minke/internal/rpcclient"
+	"github.com/minkedb/minke/master"
+	"github.com/minkedb/minke/regionserver"
+)
+
+const (
+	// standbyRefresh is how often a standby catches up with the catalog.
+	standbyRefresh = 250 * time.Millisecond
+	// closeTimeout is how long a stopping master may keep its successor waiting.
+	closeTimeout = 10 * time.Second
+)
+
+// A masterProcess is a standby, and later perhaps the active master.
+type masterProcess struct {
+	*process
+	follower *catalog.Follower
+	// checkedID is the published cluster id that the root folder is known to have.
+	checkedID string
+	views     *regionserver.Views
+	announced sync.Once
+}
+
+// RunMaster stands by until it is elected, and is then the active master. It returns nil
+// after ctx has ended. The caller must exit when it returns.
+func RunMaster(ctx context.Context, o Options) error {
+	return run(ctx, o, func(base *process) error {
+		p := &masterProcess{process: base, follower: catalog.Follow(o.FS, o.Root)}
+		if err := p.start(); err != nil {
+			return err
+		}
+		m, err := p.takeOver()
+		if err != nil {
+			return err
+		}
+		p.follower = nil // it would keep an old state of the catalog alive
+		return p.lead(ctx, m)
+	})
+}
+
+func (p *masterProcess) start() error {
+	view, _ := p.session.View()
+	if err := p.checkID(p.follower, view.ClusterID); err != nil {
+		return err
+	}
+	p.checkedID = view.ClusterID
+	if err := p.refuseStrangers(); err != nil {
+		return err
+	}
+	if err := p.join(p.session.JoinAsMaster); err != nil {
+		return err
+	}
+	p.views = regionserver.NewViews(p.name, p.Logger)
+	p.refuseAsStandby()
+	p.serve(p.views.Services()...)
+	return nil
+}
+
+func (p *masterProcess) refuseAsStandby() {
+	refuse := func(client *rpc.Client) error {
+		if view, _ := p.session.View(); len(view.Masters) > 0 && view.Masters[0] != p.name {
+			return client.TryElsewhere(fmt.Sprintf("this master is a standby for %s", view.Masters[0]))
+		}
+		return exception.ServerNotRunningYet.New("this master is not active")
+	}
+	p.calls.Offer(rpc.Service{Name: rpcclient.MasterService, Refuse: refuse}, rpc.Service{Name: rpcclient.MinkeService, Refuse: refuse},
+		rpc.Service{Name: remote.MasterService(nil).Name, Refuse: refuse})
+}
+
+func (p *masterProcess) announce(role string) {
+	p.announced.Do(func() { p.Ready(fmt.Sprintf("%s %s", role, p.name)) })
+}
+
+// standBy follows the catalog until the process is elected.
+func (p *masterProcess) standBy() error {
+	for failing := false; ; {
+		view, changed := p.session.View()
+		if view.ClusterID != p.checkedID {
+			if err := p.checkID(p.follower, view.ClusterID); err != nil {
+				return err
+			}
+			p.checkedID = view.ClusterID
+			p.calls.SetClusterID(view.ClusterID)
+		}
+		if p.member.Elected() == nil {
+			return nil
+		}
+		if slices.Index(view.Masters, p.name) > 0 {
+			p.announce("standby master")
+		}
+		select {
+		case <-changed:
+		case <-p.life.Done():
+			return context.Cause(p.life)
+		case <-time.After(standbyRefresh):
+			err := p.follower.Refresh()
+			failed := err != nil && !errors.Is(err, catalog.ErrMissing)
+			if failed && !failing {
+				p.Logger.Warn("cannot follow the catalog", "error", err)
+			}
+			failing = failed
+		}
+	}
+}
+
+func (p *masterProcess) takeOver() (*master.Master, error) {
+	o := p.Master
+	o.FS, o.Root, o.Name, o.Logger = p.FS, p.Root, p.name, p.Logger
+	o.Standbys = func() []cluster.ServerName {
+		view, _ := p.session.View()
+		return standbys(view, p.name)
+	}
+	for {
+		if err := p.standBy(); err != nil {
+			return nil, err
+		}
+		var unelected error
+		m, err := master.TakeOver(p.life, o, p.follower, func() error {
+			unelected = p.member.Elected()
+			return unelected
+		})
+		// An outage of ZooKeeper or HDFS passes. Anything else is for the next master to try.
+		if err == nil || unelected == nil && (p.isLocal() || p.tryWriting() == nil) {
+			return m, err
+		}
+		p.Logger.Warn("cannot take over yet", "error", err)
+		if err := p.awaitStorage(p.tryWriting); err != nil {
+			return nil, err
+		}
+		p.follower = catalog.Follow(p.FS, p.Root)
+	}
+}
+
+// lead is the active master's life, until ctx ends.
+func (p *masterProcess) lead(ctx context.Context, m *master.Master) error {
+	p.stopGently()
+	id := m.ClusterID()
+	p.calls.SetClusterID(id)
+	p.views.Set(m.SystemTables())
+	p.calls.Offer(append(m.Services(), internal(remote.MasterService(m)))...)
+
+	servers := &roster{master: m, session: p.session}
+	go p.onEachView(ctx, func(view ensemble.View) error {
+		// A region server that could not reach us may have claimed hbase:meta.
+		if view.Active != p.name || view.Meta != p.name || view.ClusterID != id {
+			if err := p.member.Publish(id); err != nil {
+				return fmt.Errorf("cannot publish the active master: %w", err)
+			}
+		}
+		err := servers.refresh(view)
+		if err == nil {
+			p.announce("active master")
+		}
+		return err
+	})
+	p.Logger.Info("this master is active", "name", p.name, "term", m.Term())
+	<-ctx.Done()
+
+	// hbase:meta is served to the end.
+	p.refuseAsStandby()
+	servers.disconnect()
+	defer time.AfterFunc(closeTimeout, func() { p.fail(errors.New("the catalog would not close; the next master fences it")) }).Stop()
+	return m.Close()
+}

@@ -1,0 +1,82 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/minkedb/minke/internal/config"
+	"github.com/minkedb/minke/internal/hdfs"
+	"github.com/minkedb/minke/internal/settings"
+)
+
+const (
+	keyRoot           = "hbase.rootdir"
+	keySessionTimeout = "zookeeper.session.timeout"
+)
+
+// Options configure a process. Make them with ConfigureMaster or ConfigureServer, then
+// set Logger and Ready.
+type Options struct {
+	// Host is the name that others are told. A port of 0 is any that is free.
+	Host, Bind string
+	Port       int
+	// Location is hbase.rootdir as it was given, and Root its path in FS.
+	Location, Root string
+	FS             vfs.FS
+	Quorum         []string
+	SessionTimeout time.Duration
+	settings.Common
+	Logger *slog.Logger
+	// Ready is called once the process is up, with a description of it.
+	Ready func(what string)
+
+	portKey string
+}
+
+// ConfigureMaster reads a master's settings. docs/configuration.md lists them.
+func ConfigureMaster(c *config.Config) (Options, error) {
+	return configure(c, c.String("hbase.master.hostname", ""), c.String("hbase.master.ipc.address", ""), settings.KeyMasterPort, 16000)
+}
+
+// ConfigureServer reads a region server's settings.
+func ConfigureServer(c *config.Config) (Options, error) {
+	host := c.String("hbase.unsafe.regionserver.hostname", c.String("hbase.regionserver.hostname", ""))
+	return configure(c, host, c.String("hbase.regionserver.ipc.address", ""), settings.KeyServerPort, 16020)
+}
+
+func configure(c *config.Config, host, bind, portKey string, port int) (o Options, err error) {
+	if host = cmp.Or(host, settings.HostFor(bind)); host == "" {
+		if host, err = os.Hostname(); err != nil {
+			return o, err
+		}
+	}
+	if strings.ContainsAny(host, ",/@ ") {
+		return o, fmt.Errorf("%q is not a host name", host)
+	}
+	o = Options{
+		// Java lowers the case of a server's name, and then compares it.
+		Host: strings.ToLower(host), Bind: cmp.Or(bind, host), Port: settings.Port(c, portKey, port), portKey: portKey,
+		Location: c.String(keyRoot, ""), Quorum: settings.Quorum(c), SessionTimeout: c.Millis(keySessionTimeout, 10*time.Second),
+	}
+	if o.SessionTimeout < 500*time.Millisecond || o.SessionTimeout > time.Hour {
+		c.Reject(keySessionTimeout, "want from 500 to 3600000 milliseconds")
+	}
+	if o.Location == "" {
+		return o, cmp.Or(c.Err(), errors.New("set "+keyRoot+" to the cluster's folder, such as hdfs://namenode:8020/minke or file:///var/lib/minke"))
+	}
+	if o.FS, o.Root, err = hdfs.Resolve(o.Location, c); err != nil {
+		return o, fmt.Errorf("%s: %w", keyRoot, err)
+	}
+	// As in HBase, a write to HDFS is safe once every replica has it in memory.
+	o.Common, err = settings.Read(c, o.isLocal())
+	return o, err
+}
+
+func (o Options) isLocal() bool { return o.FS == vfs.Default }
