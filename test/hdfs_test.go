@@ -37,6 +37,7 @@ func TestHDFS(t *testing.T) {
 	t.Run("Contract", d.contract)
 	t.Run("Reads", d.reads)
 	t.Run("Fence", d.fence)
+	t.Run("CatalogTakeOver", d.takeOver)
 	t.Run("Failover", d.failover)
 	t.Run("FrozenDataNode", func(t *testing.T) { d.loseDataNode(t, d.FreezeDataNode, d.ThawDataNode) })
 	t.Run("StoppedDataNode", func(t *testing.T) { d.loseDataNode(t, d.StopDataNode, d.StartDataNode) })
