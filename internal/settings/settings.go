@@ -28,7 +28,10 @@ import (
 // KeyMemory is the key from which a region server's limits are derived.
 const KeyMemory = "minke.memory"
 
-const minMemory = 16 << 20
+const (
+	keyBalancePeriod = "hbase.balancer.period"
+	minMemory        = 16 << 20
+)
 
 // Common is what every kind of process is told.
 type Common struct {
@@ -49,13 +52,17 @@ func Read(c *config.Config, hsync bool) (Common, error) {
 		MaxRequest:  int(positive(c, "hbase.ipc.max.request.size", 256<<20)),
 		Memory:      c.Int64(KeyMemory, max(memory.Available()/4, minMemory)),
 		Master: master.Options{
-			SanityChecks: c.Bool("hbase.table.sanity.checks", true),
-			SnapshotTTL:  time.Duration(min(c.Int64("hbase.master.snapshot.ttl", 0), math.MaxInt32)) * time.Second,
-			TrashDelay:   c.Millis("hbase.master.hfilecleaner.ttl", 5*time.Minute),
+			SanityChecks:  c.Bool("hbase.table.sanity.checks", true),
+			SnapshotTTL:   time.Duration(min(c.Int64("hbase.master.snapshot.ttl", 0), math.MaxInt32)) * time.Second,
+			TrashDelay:    c.Millis("hbase.master.hfilecleaner.ttl", 5*time.Minute),
+			BalancePeriod: c.Millis(keyBalancePeriod, time.Minute),
 		},
 	}
 	if o.Memory < minMemory {
 		c.Reject(KeyMemory, "the least is 16m")
+	}
+	if o.Master.BalancePeriod <= 0 {
+		c.Reject(keyBalancePeriod, "it must be above 0; the balancer has a switch of its own")
 	}
 	var err error
 	o.Server, err = serverOptions(c, o.Memory, hsync)
