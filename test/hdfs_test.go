@@ -41,6 +41,7 @@ func TestHDFS(t *testing.T) {
 	t.Run("Failover", d.failover)
 	t.Run("FrozenDataNode", func(t *testing.T) { d.loseDataNode(t, d.FreezeDataNode, d.ThawDataNode) })
 	t.Run("StoppedDataNode", func(t *testing.T) { d.loseDataNode(t, d.StopDataNode, d.StartDataNode) })
+	t.Run("HostDies", d.hostDies)
 	t.Run("OnlyReplicaRestarts", d.onlyReplicaRestarts)
 	t.Run("CorruptReplicas", d.corruptReplicas)
 }
@@ -358,6 +359,28 @@ func (d dfs) loseDataNode(t *testing.T, lose, restore func(int)) {
 		lose(1)
 		t.Cleanup(func() { restore(1) })
 	})
+}
+
+// hostDies loses a server together with one of its log's replicas.
+func (d dfs) hostDies(t *testing.T) {
+	disk, dir := d.client(t)
+	other, _ := d.client(t)
+	w := startLogWriter(t, disk, dir+"/log", 1<<30)
+	w.awaitMore(t, 30)
+	w.stop.Store(true)
+	require.NoError(t, <-w.ended)
+	require.NoError(t, disk.(io.Closer).Close())
+	d.StopDataNode(0)
+	defer d.StartDataNode(0)
+
+	sealed, err := storage.Seal(other, dir+"/log")
+	require.NoError(t, err)
+	var early, replayed recordsSeen
+	require.NoError(t, wal.NewReader(other, sealed).ReadOn(early.visit))
+	require.NoError(t, storage.AwaitFence(t.Context(), other, sealed, nil))
+	require.NoError(t, wal.Replay(other, sealed, replayed.visit))
+	require.EqualValues(t, w.acknowledged.Load(), early)
+	require.Equal(t, early, replayed)
 }
 
 // onlyReplicaRestarts takes all replicas from a log, whose file then has to be abandoned.
