@@ -53,7 +53,6 @@ func run(out io.Writer, sizes []size, dir, profile string, lookUpFor time.Durati
 		if s.servers < 2 || s.regions < s.servers {
 			return errors.New("it takes two servers or more, and at least as many regions")
 		}
-		fmt.Fprintf(os.Stderr, "measuring %d servers with %d regions\n", s.servers, s.regions)
 		figures, err := measure(s, dir, lookUpFor)
 		if err != nil {
 			return err

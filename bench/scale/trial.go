@@ -53,6 +53,7 @@ type figure struct{ name, value string }
 
 func (t *trial) note(name, format string, value any) {
 	t.figures = append(t.figures, figure{name, fmt.Sprintf(format, value)})
+	fmt.Fprintf(os.Stderr, "  %s: "+format+"\n", name, value)
 }
 
 func (t *trial) noteTime(name string, began time.Time) {

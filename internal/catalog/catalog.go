@@ -27,7 +27,12 @@ import (
 	"github.com/minkedb/minke/wal"
 )
 
-const defaultLogSize = 1 << 20
+const (
+	defaultLogSize = 1 << 20
+	// A log grows to this part of the last checkpoint. That keeps the cost of checkpoints
+	// proportional to that of the edits, and a replay about as quick as reading a checkpoint.
+	logShare = 4
+)
 
 var (
 	// ErrNewer refuses a catalog that this binary would misread.
@@ -165,9 +170,7 @@ func (c *Catalog) awaitHead() error {
 	if log != c.log {
 		return nil
 	}
-	// Waiting for as many bytes as the last checkpoint had keeps their cost
-	// proportional to that of the edits.
-	if c.logged >= max(c.logSize, c.checkpointSize.Load()) && c.checkpointing.TryLock() {
+	if c.logged >= max(c.logSize, c.checkpointSize.Load()/logShare) && c.checkpointing.TryLock() {
 		c.rotate()
 	} else if seq == c.position.seq {
 		// Damage to a log's last record looks like a torn tail, so an empty record

@@ -103,7 +103,7 @@ func (c *cursor) advance(f folder, current position, fenced bool) error {
 			return c.lost()
 		}
 		var changes []change
-		if err := record.DecodeSharing(data, &changes, editFields); err != nil {
+		if err := record.Decode(data, &changes, editFields); err != nil {
 			return err
 		}
 		for _, ch := range changes {

@@ -124,6 +124,9 @@ func (s *State) changeHolding(r *Region, remove bool) {
 	if old := s.holdings.get(h); old != nil {
 		*h = *old
 	}
+	if !remove {
+		r.Server = h.server // one copy of the host's name serves all its regions
+	}
 	h.regions.change(s.owner, r, remove)
 	s.holdings.change(s.owner, h, h.regions.size == 0)
 }

@@ -140,11 +140,14 @@ func (r *Region) fields(c *record.Codec) {
 }
 
 // name sets what a region goes by in the indexes. Like, unless nil, is a region that
-// has been named, and may have the same names.
+// has been named, and with which it shares the memory of names that are equal.
 func (r *Region) name(like *Region) {
 	if like == nil || like.Info.Table != r.Info.Table {
 		r.table, r.encoded = r.Info.Table.String(), r.Info.Encoded()
-	} else if r.table, r.encoded = like.table, like.encoded; like.Info.ID != r.Info.ID || !bytes.Equal(like.Info.Start, r.Info.Start) {
+		return
+	}
+	r.Info.Table, r.table, r.encoded = like.Info.Table, like.table, like.encoded
+	if like.Info.ID != r.Info.ID || !bytes.Equal(like.Info.Start, r.Info.Start) {
 		r.encoded = r.Info.Encoded()
 	}
 }
