@@ -288,7 +288,7 @@ func (d dfs) fence(t *testing.T) {
 				require.NoError(t, wal.Replay(other, dir+storage.SealedSuffix, replayed.visit))
 
 				w.stop.Store(true)
-				<-w.ended
+				t.Log("the fenced writer ended with:", <-w.ended)
 				require.GreaterOrEqual(t, uint64(min(seen, replayed)), w.acknowledged.Load())
 				seq, err := w.log.Append(wal.Sync, []byte("late"))
 				if err == nil {
