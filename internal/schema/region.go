@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"crypto/md5"
 	"encoding/hex"
-	"fmt"
+	"strconv"
 )
 
 // The tables that the master serves from the catalog.
@@ -42,9 +42,14 @@ func (r Region) Encoded() string {
 }
 
 // Hash returns the bytes that a user region's Encoded spells.
-func (r Region) Hash() [md5.Size]byte { return md5.Sum([]byte(r.stem())) }
+func (r Region) Hash() [md5.Size]byte { return md5.Sum(r.appendStem(make([]byte, 0, 128))) }
 
-func (r Region) stem() string { return fmt.Sprintf("%s,%s,%d", r.Table, r.Start, r.ID) }
+func (r Region) stem() string { return string(r.appendStem(make([]byte, 0, 128))) }
+
+func (r Region) appendStem(b []byte) []byte {
+	b = append(append(b, r.Table.String()...), ',')
+	return strconv.AppendInt(append(append(b, r.Start...), ','), r.ID, 10)
+}
 
 // Contains reports whether the row is in the region's range.
 func (r Region) Contains(row []byte) bool {
