@@ -35,7 +35,7 @@ func TestCluster(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *hbasetest.Server){
 		"Takeover": testTakeover, "RollingRestart": testRollingRestart, "MetaWithoutMaster": testMetaWithoutMaster,
 		"OtherClusters": testOtherClusters, "HBase": testRefusesHBase, "HDFS": testOnHDFS,
-		"Replacement": testReplacement, "LostReplies": testLostReplies,
+		"PlacementCommands": testPlacementCommands, "Replacement": testReplacement, "LostReplies": testLostReplies,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -120,7 +120,8 @@ func TestACallFailsOnceItsPeerStopsAnsweringPings(t *testing.T) {
 	eventually(t, func() bool {
 		go func() { failed <- s.Flush("r") }()
 		select {
-		case <-failed:
+		case err := <-failed:
+			t.Log(err)
 			return false
 		case <-time.After(3 * s.peer.patience):
 			return true
