@@ -22,6 +22,8 @@ import (
 const (
 	// standbyRefresh is how often a standby catches up with the catalog.
 	standbyRefresh = 250 * time.Millisecond
+	// deposedCheck is how often the active master looks whether the catalog is still its own.
+	deposedCheck = 2 * time.Second
 	// closeTimeout is how long a stopping master may keep its successor waiting.
 	closeTimeout = 10 * time.Second
 )
@@ -168,6 +170,7 @@ func (p *masterProcess) lead(ctx context.Context, m *master.Master) error {
 		}
 		return err
 	})
+	go p.endIfDeposed(ctx, m.Term())
 	p.Logger.Info("this master is active", "name", p.name, "term", m.Term())
 	<-ctx.Done()
 
@@ -176,4 +179,14 @@ func (p *masterProcess) lead(ctx context.Context, m *master.Master) error {
 	servers.disconnect()
 	defer time.AfterFunc(closeTimeout, func() { p.fail(errors.New("the catalog would not close; the next master fences it")) }).Stop()
 	return m.Close()
+}
+
+// endIfDeposed notices a successor that ZooKeeper has not elected: one of a second cluster,
+// started while this one had no region server to show that it is alive.
+func (p *masterProcess) endIfDeposed(ctx context.Context, term uint64) {
+	for pause(ctx, deposedCheck, nil) {
+		if _, found, err := catalog.Locate(p.FS, p.Root); err == nil && found > term {
+			p.fail(fmt.Errorf("a master of term %d has taken over the catalog in %s; is a second cluster using that folder?", found, p.Location))
+		}
+	}
 }

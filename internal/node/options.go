@@ -14,6 +14,7 @@ import (
 	"github.com/minkedb/minke/internal/config"
 	"github.com/minkedb/minke/internal/hdfs"
 	"github.com/minkedb/minke/internal/settings"
+	"github.com/minkedb/minke/internal/storage"
 )
 
 const (
@@ -79,4 +80,4 @@ func configure(c *config.Config, host, bind, portKey string, port int) (o Option
 	return o, err
 }
 
-func (o Options) isLocal() bool { return o.FS == vfs.Default }
+func (o Options) isLocal() bool { return !storage.IsDistributed(o.FS) }

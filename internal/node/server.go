@@ -8,6 +8,7 @@ import (
 
 	"github.com/minkedb/minke/compaction"
 	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/ensemble"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/remote"
@@ -74,6 +75,10 @@ func (p *serverProcess) start() error {
 	o.Traffic = func() (t compaction.Traffic) {
 		t.Calls, t.Time = p.meter.Read()
 		return t
+	}
+	o.Meta = func() cluster.ServerName {
+		view, _ := p.session.View()
+		return view.Meta
 	}
 	var err error
 	if p.regions, err = regionserver.Start(o); err != nil {
