@@ -84,7 +84,7 @@ func measure(s size, dir string, lookUpFor time.Duration) (_ []figure, err error
 
 func (t *trial) startMaster(standby *catalog.Follower) (err error) {
 	t.masters++
-	// The balancer would move regions at moments that differ from run to run.
+	// The balancer still plans after servers have come, but not again at moments that differ from run to run.
 	t.master, err = master.TakeOver(context.Background(), master.Options{
 		FS: vfs.Default, Root: t.root, Logger: logger, BalancePeriod: 24 * time.Hour,
 		Name: cluster.ServerName{Host: "master.example.org", Port: 16000, StartCode: int64(t.masters)},

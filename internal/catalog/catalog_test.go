@@ -361,4 +361,3 @@ func TestSecondWriterIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "in use")
 	require.NoError(t, c.Close())
 }
-

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/wal"
@@ -109,13 +110,12 @@ func (c *Catalog) resume(ctx context.Context, standby *Follower, waiting func(er
 	if err != nil {
 		return err
 	}
+	var fencing sync.WaitGroup
+	defer fencing.Wait()
 	ctx, cancel := context.WithCancel(ctx)
-	fenced := make(chan error)
-	go func() {
-		defer close(fenced)
-		fenced <- storage.AwaitFence(ctx, c.fs, c.logPath(current.generation), waiting)
-	}()
-	defer func() { cancel(); <-fenced }()
+	defer cancel()
+	fenced := make(chan error, 1)
+	fencing.Go(func() { fenced <- storage.AwaitFence(ctx, c.fs, c.logPath(current.generation), waiting) })
 
 	// A log may be unreadable while it is being fenced, so only a later failure counts.
 	end, err := c.follow(standby.fork(), current)

@@ -89,6 +89,22 @@ func TestSoundFolder(t *testing.T) {
 	require.ErrorContains(t, err, "not a root folder")
 }
 
+func TestAClustersNamesForFolders(t *testing.T) {
+	s := start(t)
+	disk, log := s.disk.CrashClone(vfs.CrashCloneCfg{}), root+"/"+cluster.LogDir(s.Server.Regions.Name())
+	require.NoError(t, disk.Rename(root+"/catalog", root+"/catalog.7"))
+	require.NoError(t, disk.Rename(log, log+storage.SealedSuffix))
+	report := mustCheck(t, disk, nil)
+	require.Empty(t, report.Problems)
+	require.Positive(t, report.LogRecords)
+
+	require.NoError(t, storage.WriteFile(disk, root+"/catalog.7/CURRENT", nil))
+	require.Equal(t, "catalog.7", mustCheck(t, disk, nil).Problems[0].File)
+
+	require.NoError(t, storage.Mkdir(disk, root+"/catalog"))
+	require.Contains(t, mustCheck(t, disk, nil).Problems[0].Text, "several catalogs (catalog, catalog.7)")
+}
+
 func TestEachFaultIsNamed(t *testing.T) {
 	s := start(t)
 	state, _, err := catalog.Read(s.disk, root)

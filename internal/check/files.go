@@ -144,10 +144,15 @@ func (c *checker) logs() error {
 		var records int64
 		failure := steadily(func() error {
 			records = 0
-			if err := catalog.CheckLog(c.fs, c.path(dir)); err != nil {
+			path := c.path(dir)
+			// A recovery on HDFS renames the log that it has begun on.
+			if _, err := c.fs.Stat(path + storage.SealedSuffix); err == nil {
+				path += storage.SealedSuffix
+			}
+			if err := catalog.CheckLog(c.fs, path); err != nil {
 				return err
 			}
-			return wal.Replay(c.fs, c.path(dir), func(seq uint64, data []byte) error {
+			return wal.Replay(c.fs, path, func(seq uint64, data []byte) error {
 				records++
 				if _, err := region.ParseRecord(data); err != nil {
 					return fmt.Errorf("record %d: %w", seq, err)
