@@ -19,6 +19,7 @@
 package ensemble
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,9 +90,7 @@ func Connect(ctx context.Context, o Options) (*Session, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, s.Close)
-	if err = s.refuseHBase(); err == nil {
-		err = s.watchPublished()
-	}
+	err = cmp.Or(s.refuseStandalone(), s.refuseHBase(), s.watchPublished())
 	if !stop() || err != nil {
 		s.Close()
 		return nil, errors.Join(ctx.Err(), err)
@@ -192,7 +191,7 @@ func (s *Session) makePath(name string) error {
 		}
 		return s.makePath(name)
 	case err != nil && !errors.Is(err, zk.ErrNodeExists):
-		return fmt.Errorf("cannot create the znode %s: %w; a cluster needs a real ZooKeeper that lets it write there", name, err)
+		return fmt.Errorf("cannot create the znode %s: %w", name, err)
 	}
 	return nil
 }

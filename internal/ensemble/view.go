@@ -90,6 +90,19 @@ func namesOf(nodes []string) (names []cluster.ServerName) {
 	return names
 }
 
+// refuseStandalone tells the endpoint of `minke start`, which has ZooKeeper's port, from a real one.
+func (s *Session) refuseStandalone() error {
+	var genuine bool
+	err := s.do(func() (err error) {
+		genuine, _, err = s.conn.Exists("/zookeeper")
+		return err
+	})
+	if err == nil && !genuine {
+		return fmt.Errorf("a cluster needs a real ZooKeeper, and %s is not one; is `minke start` running there?", s.conn.Server())
+	}
+	return s.Err()
+}
+
 // refuseHBase looks for the znodes that HBase makes before it publishes anything.
 func (s *Session) refuseHBase() error {
 	nodes, err := s.children(s.options.Parent)
