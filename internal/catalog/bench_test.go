@@ -34,7 +34,7 @@ func BenchmarkMillionRegions(b *testing.B) {
 	})
 	require.NoError(b, err)
 	require.NoError(b, c.Close())
-	f, c := c.folder, nil
+	f := folder{fs: c.fs, dir: c.dir}
 	var state *State
 	// The collector's work on other cores counts too.
 	run := func(name string, once func() error) {
