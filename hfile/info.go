@@ -178,19 +178,25 @@ func (e *infoEntries) timeRange() (least, greatest int64) {
 	return math.MinInt64, math.MaxInt64
 }
 
-// parseFileInfo follows parseRoot.
-func (r *Reader) parseFileInfo(body []byte, t trailer) error {
+func parseInfoEntries(body []byte) (infoEntries, error) {
+	e := infoEntries{values: map[string][]byte{}}
 	message, ok := bytes.CutPrefix(body, []byte(protobufMagic))
 	if !ok {
-		return fmt.Errorf("file info from before HBase 0.96 is %w", ErrUnsupported)
+		return e, fmt.Errorf("file info from before HBase 0.96 is %w", ErrUnsupported)
 	}
 	var m pb.FileInfoProto
-	if err := parseDelimited(message, &m); err != nil {
-		return err
-	}
-	e := infoEntries{values: map[string][]byte{}}
+	err := parseDelimited(message, &m)
 	for _, pair := range m.MapEntry {
 		e.values[string(pair.First)] = pair.Second
+	}
+	return e, err
+}
+
+// parseFileInfo follows parseRoot.
+func (r *Reader) parseFileInfo(body []byte, t trailer) error {
+	e, err := parseInfoEntries(body)
+	if err != nil {
+		return err
 	}
 	encoding, err := encodingFor(e.values[keyEncoding])
 	if err != nil {
