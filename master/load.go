@@ -93,25 +93,31 @@ func (r reshaping) regionsFor(files []bulk.File) ([]*catalog.Region, error) {
 // adopt moves files into the table's folder, named as if a region had written them. So
 // the janitor leaves them alone for as long as its epoch lasts, without which the edit fails.
 func (r reshaping) adopt(files []bulk.File, writer *catalog.Region) (names []string, err error) {
-	fsys, folders := r.options.FS, map[string]bool{}
 	for _, f := range files {
-		name := cluster.DataFile(writer.Info, f.Family, writer.Epoch, 1<<63|rand.Uint64()) // beyond its own count
-		if dir := r.path(path.Dir(name)); !folders[dir] {
+		names = append(names, cluster.DataFile(writer.Info, f.Family, writer.Epoch, 1<<63|rand.Uint64())) // beyond its own count
+	}
+	return names, r.adoptFiles(files, names)
+}
+
+// adoptFiles gives uploaded files their names in the data folder, durably.
+func (m *Master) adoptFiles(files []bulk.File, names []string) (err error) {
+	fsys, folders := m.options.FS, map[string]bool{}
+	for i, f := range files {
+		if dir := m.path(path.Dir(names[i])); !folders[dir] {
 			if folders[dir], err = true, storage.MkdirAll(fsys, dir); err != nil {
-				return names, err
+				return err
 			}
 		}
-		names = append(names, name)
-		if err := fsys.Rename(f.Path, r.path(name)); errors.Is(err, fs.ErrNotExist) {
-			return names, bulk.UploadLost.New("an earlier attempt at the load has failed")
+		if err := fsys.Rename(f.Path, m.path(names[i])); errors.Is(err, fs.ErrNotExist) {
+			return bulk.UploadLost.New("an earlier attempt at the load has failed")
 		} else if err != nil {
-			return names, err
+			return err
 		}
 	}
 	for dir := range folders {
 		err = errors.Join(err, storage.SyncDir(fsys, dir))
 	}
-	return names, err
+	return err
 }
 
 // withLoaded takes regions whose writes are all in files. The new ones get a sequence

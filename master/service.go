@@ -83,6 +83,10 @@ func (m *Master) Services() []rpc.Service {
 		"UploadFile":         method(s.uploadFile),
 		"LoadFiles":          method(s.loadFiles),
 		"DropUpload":         method(s.dropUpload),
+		"DescribeSnapshot":   method(s.describeSnapshot),
+		"ReadSnapshotFile":   method(s.readSnapshotFile),
+		"BeginImport":        method(s.beginImport),
+		"FinishImport":       method(s.finishImport),
 		"GetDiscardedTables": method(s.getDiscardedTables),
 	}}}
 }

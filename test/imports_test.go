@@ -12,13 +12,13 @@ import (
 // layers follow the table in docs/architecture.md, from the top. A package's
 // subpackages are in its layer.
 var layers = [][]string{
-	{"cmd/minke", "minketest", "client", "internal/transfer"},
+	{"cmd/minke", "minketest", "client", "internal/transfer", "internal/migrate"},
 	{"internal/standalone", "internal/node", "internal/settings", "internal/localcluster", "internal/check"},
 	{"master", "internal/catalog", "internal/meta", "regionserver", "internal/clientservice"},
 	{"internal/rpc", "internal/rpcclient", "internal/coord", "internal/cellblock", "internal/filterpb", "internal/filterlang",
 		"internal/remote", "internal/ensemble"},
 	{"internal/region", "internal/scan", "internal/filter", "compaction", "split"},
-	{"memstore", "hfile", "wal", "internal/storage", "internal/hdfs", "internal/bulk", "internal/rowsort", "internal/rowtext"},
+	{"memstore", "hfile", "wal", "internal/storage", "internal/hdfs", "internal/bulk", "internal/hbasedir", "internal/rowsort", "internal/rowtext"},
 	{"internal/pb", "internal/wire", "internal/compress", "internal/config", "internal/memory", "internal/record"},
 	{"internal/cell", "internal/schema", "internal/cluster", "internal/exception"},
 }

@@ -81,7 +81,7 @@ func rootCommand() *cobra.Command {
 		countCommand(load), tableCommand(load), flushCommand(load), statusCommand(load), regionsCommand(load),
 		compactCommand(load), splitCommand(load), mergeCommand(load), windowCommand(load), dropRangeCommand(load),
 		snapshotCommand(load),
-		hfileCommand(), walCommand(), checkCommand())
+		hfileCommand(), walCommand(), migrateCommand(load), checkCommand())
 	root.AddCommand(loadCommand(load), importCommand(load), exportCommand(load))
 	root.AddCommand(drainCommand(load), moveCommand(load), assignCommand(load), unassignCommand(load), balanceCommand(load))
 	root.AddCommand(masterCommand(load), regionServerCommand(load), clusterCommand(load))

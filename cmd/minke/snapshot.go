@@ -13,9 +13,10 @@ import (
 )
 
 func snapshotCommand(load loader) *cobra.Command {
-	return group("snapshot", "Take, list, clone, restore and delete snapshots of tables",
+	return group("snapshot", "Take, list, clone, restore, delete, export and import snapshots of tables",
 		"  minke snapshot take pets pets-monday\n  minke snapshot clone pets-monday old_pets",
-		takeCommand(load), snapshotListCommand(load), cloneCommand(load), restoreCommand(load), snapshotDeleteCommand(load))
+		takeCommand(load), snapshotListCommand(load), cloneCommand(load), restoreCommand(load), snapshotDeleteCommand(load),
+		snapshotExportCommand(load), snapshotImportCommand(load))
 }
 
 func takeCommand(load loader) *cobra.Command {

@@ -16,19 +16,8 @@ type Snapshot struct {
 }
 
 func (r *Snapshot) fields(c *record.Codec) {
-	record.Text(c, 1, &r.Name)
-	record.Optional(c, 2, &r.Table, record.Table)
-	record.Number(c, 3, &r.CreatedAt)
-	record.Number(c, 4, &r.TTL)
-	record.Number(c, 5, &r.Kind)
-	record.Text(c, 6, &r.Owner)
-	record.List(c, 7, &r.Regions, func(r *cluster.SnapshotRegion, c *record.Codec) {
-		record.Region(&r.Region, c)
-		record.Dictionary(c, 5, &r.Stores, record.Store)
-		record.Number(c, 6, &r.Clock)
-	})
+	record.Snapshot(&r.Snapshot, c)
 	record.Flag(c, 8, &r.Discarded)
-	c.Require(r.Kind <= cluster.NotFlushed)
 }
 
 // Files returns the paths of all that the snapshot lists, each once.

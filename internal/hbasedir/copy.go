@@ -99,13 +99,13 @@ ranges:
 }
 
 // rewrite writes some rows to a new file of the same format. Each cell goes through
-// change, unless that is nil; a cell that it makes nil is left out.
+// change, unless that is nil.
 func (in *input) rewrite(to io.Writer, rows []cluster.RowRange, o hfile.WriterOptions, change func(cell.Cell) (cell.Cell, error)) error {
 	o.Format, o.Bloom, o.Tags, o.Major = in.Describe().Format, true, in.Info().HasTags, in.Info().Major
 	w := hfile.NewWriter(to, o)
 	err := in.each(rows, func(c cell.Cell, seq uint64) (err error) {
 		if change != nil {
-			if c, err = change(c); c == nil || err != nil {
+			if c, err = change(c); err != nil {
 				return err
 			}
 		}
@@ -160,11 +160,15 @@ func (t *teeFile) ReadAt(data []byte, offset int64) (int, error) {
 
 // fill passes on all bytes before an offset.
 func (t *teeFile) fill(offset int64) {
-	if missing := offset - t.done; missing > 0 && t.err == nil {
-		var n int64
-		n, t.err = io.CopyBuffer(t.to, io.NewSectionReader(t.File, t.done, missing), make([]byte, min(missing, 1<<20)))
-		if t.done = offset; t.err == nil && n < missing {
-			t.err = io.ErrUnexpectedEOF
-		}
+	if offset > t.done && t.err == nil {
+		t.err, t.done = copyRange(t.to, t.File, t.done, offset), offset
 	}
+}
+
+func copyRange(to io.Writer, from io.ReaderAt, start, end int64) error {
+	n, err := io.CopyBuffer(to, io.NewSectionReader(from, start, end-start), make([]byte, min(end-start, 1<<20)))
+	if err == nil && n < end-start {
+		return io.ErrUnexpectedEOF
+	}
+	return err
 }

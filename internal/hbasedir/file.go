@@ -2,9 +2,9 @@ package hbasedir
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/cell"
@@ -12,26 +12,28 @@ import (
 	"github.com/minkedb/minke/internal/schema"
 )
 
-// The tag types that package cell does not name.
+// The tags of a cell that refers to a MOB value.
 const (
-	tagVisibilityFormat = 4
-	tagMOB              = 5
-	tagMOBTable         = 6
-	tagVisibilityText   = 7
+	tagMOB      = 5
+	tagMOBTable = 6
 )
 
 // A File is an HFile that a Source needs.
 type File struct {
-	// Name is 32 hex digits, the same whenever the snapshot is opened.
-	Name string
+	// Path is where it lay when the snapshot was opened.
+	Path string
+	// ID is the same whenever the snapshot is opened, and wherever HBase has moved the file.
+	ID     string
+	Family *schema.Family
 	// Size is that in the folder. What Copy writes differs if it has MOB values.
 	Size int64
 
 	folder Folder
 	entry
-	// table and family are the snapshot's. A link leads to another table's file.
-	table  schema.TableName
-	family *schema.Family
+	// owner is the snapshot's table. A link leads to another's file.
+	owner schema.TableName
+	// number is its index among the Source's Files, in decimal.
+	number string
 
 	origin  hfile.Origin
 	seq     uint64
@@ -51,13 +53,11 @@ func (f *File) inspect(ctx context.Context) error {
 		return err
 	}
 	info := in.Info()
-	f.Name, f.Size, f.seq, f.maxTime = digest(f.below(""), in.size, info.Created), in.size, info.MaxSeq, info.MaxTime
+	f.Path, f.ID = in.name, digest(f.below(""), in.size, info.Created)
+	f.Size, f.seq, f.maxTime = in.size, info.MaxSeq, info.MaxTime
 	f.loaded = (f.loadedAs >= 0 || f.origin.BulkLoadTime != 0) && !f.origin.KeepsSeqs
 	if f.loadedAs >= 0 && (f.loaded || uint64(f.loadedAs) > f.seq) {
 		f.seq = uint64(f.loadedAs)
-	}
-	if f.seq > MaxSeq {
-		return fmt.Errorf("%s has the sequence number %d, which is too high", in.name, f.seq)
 	}
 	if info.Cells > 0 {
 		f.span = []cluster.RowRange{in.span()}
@@ -65,51 +65,23 @@ func (f *File) inspect(ctx context.Context) error {
 	return nil
 }
 
-var errHasMOB = errors.New("the file refers to MOB values")
-
-// Copy writes the file as Minke needs it: as it is, or with its MOB values in their
-// cells. It fails if the file is damaged, or if its cells restrict who may read them.
-// What it tells progress adds up to Size.
+// Copy writes the file as Minke needs it: as it is, or with its MOB values in their cells.
+// The receiver is to verify it. What it tells progress adds up to Size.
 func (f *File) Copy(ctx context.Context, to io.Writer, progress func(bytes int64)) error {
 	in, err := f.folder.openInput(ctx, f.place)
 	if err != nil {
 		return err
 	}
 	defer in.close()
-	if in.Info().HasTags {
-		err = in.each(f.rows, func(c cell.Cell, _ uint64) error { return checkTags(in, c) })
-	}
 	defer in.report(f.Size, progress)()
-	switch {
-	case err == nil:
-		return in.copyVerified(to)
-	case !errors.Is(err, errHasMOB):
-		return err
+	if !in.Info().HasTags || !strings.EqualFold(f.Family.Attributes["IS_MOB"], "true") {
+		return copyRange(to, in.raw, 0, f.Size)
 	}
+	// The values of rows that no region lists may be gone.
 	values := newMOBReader(ctx, f)
 	defer values.close()
-	o := hfile.WriterOptions{BlockSize: f.family.BlockSize, MaxSeq: f.seq, Table: f.table.String(), Family: string(f.family.Name)}
-	return in.rewrite(to, f.rows, o, func(c cell.Cell) (cell.Cell, error) {
-		if err := checkTags(in, c); !errors.Is(err, errHasMOB) {
-			return c, err
-		}
-		return values.resolve(c)
-	})
-}
-
-// checkTags returns errHasMOB for a cell whose value lies elsewhere.
-func checkTags(in *input, c cell.Cell) (err error) {
-	for tagType := range c.EachTag {
-		switch tagType {
-		case cell.TagACL:
-			return fmt.Errorf("%s: %s has an ACL tag, which Minke would not enforce", in.name, columnOf(c))
-		case cell.TagVisibility, tagVisibilityFormat, tagVisibilityText:
-			return fmt.Errorf("%s: %s has a visibility tag, which Minke would not enforce", in.name, columnOf(c))
-		case tagMOB:
-			err = errHasMOB
-		}
-	}
-	return err
+	o := hfile.WriterOptions{BlockSize: f.Family.BlockSize, MaxSeq: f.seq, Table: f.owner.String(), Family: f.family}
+	return in.rewrite(to, f.rows, o, values.resolve)
 }
 
 func columnOf(c cell.Cell) string {

@@ -44,20 +44,29 @@ func (m *mobReader) close() {
 }
 
 // resolve returns the cell that a reference stands for, which lasts until the next call.
+// It returns any other cell as it is.
 func (m *mobReader) resolve(reference cell.Cell) (cell.Cell, error) {
-	table := m.file.table
+	table, refers := m.file.owner, false
 	m.tags = m.tags[:0]
 	for tagType, value := range reference.EachTag {
-		if tagType == tagMOBTable {
+		switch tagType {
+		case tagMOB:
+			refers = true
+		case tagMOBTable:
 			table = schema.ParseTableName(string(value))
-		} else if tagType != tagMOB {
+		default:
 			m.tags = cell.AppendTag(m.tags, tagType, value)
 		}
 	}
+	if !refers || reference.Type() != cell.Put {
+		return reference, nil
+	}
 	value, err := m.fetch(table, reference)
 	// HBase removes a MOB file once all of it has expired, and leaves the references.
-	if family := m.file.family; errors.Is(err, fs.ErrNotExist) && family.MinVersions == 0 && reference.Timestamp() < m.now-family.TTL {
-		return nil, nil
+	// A marker keeps such a version gone even if the TTL is raised.
+	if family := m.file.Family; errors.Is(err, fs.ErrNotExist) && family.MinVersions == 0 && reference.Timestamp() < m.now-family.TTL {
+		m.cell = cell.Append(m.cell[:0], reference.Row(), reference.Family(), reference.Qualifier(), reference.Timestamp(), cell.Delete, nil)
+		return m.cell, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("the MOB value of %s: %w", columnOf(reference), err)
 	}
@@ -72,7 +81,7 @@ func (m *mobReader) fetch(table schema.TableName, reference cell.Cell) ([]byte, 
 	if len(text) <= lengthSize {
 		return nil, errors.New("the reference names no file")
 	}
-	f, err := m.openFile(place{table, mobRegion(table).Encoded(), string(m.file.family.Name), string(text[lengthSize:])})
+	f, err := m.openFile(place{table, mobRegion(table).Encoded(), m.file.family, string(text[lengthSize:])})
 	if err != nil {
 		return nil, err
 	}

@@ -31,10 +31,6 @@ const (
 	manifestFile    = "data.manifest"
 )
 
-// MaxSeq is the highest sequence number that a file may bring. A server's log goes on
-// from there, and must not run out.
-const MaxSeq = 1 << 62
-
 // A place says which store a file was written for, and under what name.
 type place struct {
 	table                schema.TableName

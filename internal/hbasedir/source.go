@@ -11,6 +11,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
@@ -20,7 +21,7 @@ import (
 
 // A Source is a snapshot in a folder, in Minke's terms.
 type Source struct {
-	// Snapshot never expires. Each slice's File is the Name of one of Files.
+	// Snapshot never expires. Each slice's File is an index of Files, in decimal.
 	Snapshot cluster.Snapshot
 	Files    []*File
 }
@@ -129,7 +130,7 @@ func (r *sourceReader) list(m *pb.SnapshotRegionManifest) (map[string][]listing,
 				return nil, err
 			}
 			if r.files[e.place] == nil {
-				r.files[e.place] = &File{folder: r.folder, entry: e, table: table.Name, family: table.Families[index]}
+				r.files[e.place] = &File{folder: r.folder, entry: e, owner: table.Name, Family: table.Families[index]}
 			}
 			l := listing{listed.name, r.files[e.place], cluster.RowsOf(region), int64(stored.GetFileSize())}
 			if e.half {
@@ -182,15 +183,15 @@ func (r *sourceReader) addRegion(info schema.Region, listings map[string][]listi
 				continue
 			}
 			if len(file.rows) == 0 {
-				r.Files = append(r.Files, file)
+				file.number, r.Files = strconv.Itoa(len(r.Files)), append(r.Files, file)
 			}
 			file.rows = cluster.Union(file.rows, rows)
 			// Later timestamps than the snapshot's were chosen by a client, not by a clock.
 			region.Clock = max(region.Clock, min(file.maxTime, r.Snapshot.CreatedAt))
-			if last := len(store.Slices) - 1; last >= 0 && store.Slices[last].File == file.Name {
+			if last := len(store.Slices) - 1; last >= 0 && store.Slices[last].File == file.number {
 				store.Slices[last].Rows = cluster.Union(store.Slices[last].Rows, rows)
 			} else {
-				store.Slices = append(store.Slices, cluster.Slice{File: file.Name, Size: file.Size, MaxSeq: file.seq, Rows: rows, Loaded: file.loaded})
+				store.Slices = append(store.Slices, cluster.Slice{File: file.number, Size: file.Size, MaxSeq: file.seq, Rows: rows, Loaded: file.loaded})
 			}
 		}
 		if len(store.Slices) > 0 {
@@ -215,7 +216,7 @@ func inOrder(listings []listing) []listing {
 	slices.SortFunc(listings, func(a, b listing) int {
 		x, y := a.file, b.file
 		return cmp.Or(cmp.Compare(x.seq, y.seq), cmp.Compare(y.Size, x.Size), cmp.Compare(loadTime(x), loadTime(y)),
-			cmp.Compare(x.name, y.name), cmp.Compare(x.Name, y.Name))
+			cmp.Compare(x.name, y.name), cmp.Compare(x.ID, y.ID))
 	})
 	return listings
 }

@@ -1,0 +1,30 @@
+package client
+
+import (
+	"context"
+
+	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/pb"
+)
+
+// What the calls on namespaces may fail with.
+const (
+	ErrNamespaceExists   = exception.NamespaceExists
+	ErrNamespaceNotFound = exception.NamespaceNotFound
+)
+
+// CreateNamespace makes a namespace with some settings, which may be nil.
+func (c *Client) CreateNamespace(ctx context.Context, name string, settings map[string]string) error {
+	request := &pb.CreateNamespaceRequest{
+		NamespaceDescriptor: &pb.NamespaceDescriptor{Name: []byte(name), Configuration: pb.FromConfiguration(settings)},
+		NonceGroup:          &c.nonceGroup, Nonce: new(newNonce()),
+	}
+	return c.runProcedure(ctx, "CreateNamespace", request, &pb.CreateNamespaceResponse{})
+}
+
+// DescribeNamespace returns a namespace's settings.
+func (c *Client) DescribeNamespace(ctx context.Context, name string) (map[string]string, error) {
+	var response pb.GetNamespaceDescriptorResponse
+	err := c.callMaster(ctx, "GetNamespaceDescriptor", &pb.GetNamespaceDescriptorRequest{NamespaceName: &name}, &response)
+	return pb.Configuration(response.GetNamespaceDescriptor().GetConfiguration()), err
+}
