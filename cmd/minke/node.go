@@ -52,6 +52,7 @@ func runNode(load loader, configure func(*config.Config) (node.Options, error), 
 			return err
 		}
 		options.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		slog.SetDefault(options.Logger) // for the client of HDFS
 		options.Ready = func(what string) {
 			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "ready: %s; data in %q\n", what, options.Location) // no reason to stop serving
 		}

@@ -114,7 +114,7 @@ func (m *Member) replaceOlder(parent string) error {
 
 func (m *Member) evict(node string) error {
 	var old record
-	err := error(zk.ErrBadVersion)
+	err := zk.ErrBadVersion
 	for errors.Is(err, zk.ErrBadVersion) {
 		err = m.do(func() (err error) {
 			var version int32

@@ -12,6 +12,7 @@ import (
 
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/hdfs"
 	"github.com/minkedb/minke/internal/remote"
 	"github.com/minkedb/minke/internal/storage"
 	"github.com/minkedb/minke/master"
@@ -34,7 +35,7 @@ func (p *process) awaitStorage(try func() error) error {
 		err := try()
 		if err == nil {
 			return nil
-		} else if p.isLocal() || errors.Is(err, fs.ErrPermission) {
+		} else if !p.onHDFS || errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("%s: %w", keyRoot, err)
 		}
 		if time.Since(said) > time.Minute {
@@ -47,13 +48,10 @@ func (p *process) awaitStorage(try func() error) error {
 	}
 }
 
-// checkRoot waits until the root folder can be read, and refuses one that is not for Minke.
-func (p *process) checkRoot() error {
-	err := p.awaitStorage(func() error {
-		_, err := p.FS.Stat(p.Root)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
+// openRoot waits until the root folder can be read, and refuses one that is not for Minke.
+func (p *process) openRoot() error {
+	err := p.awaitStorage(func() (err error) {
+		p.FS, p.Root, err = hdfs.Resolve(p.Location, p.site)
 		return err
 	})
 	if err != nil {
@@ -64,7 +62,7 @@ func (p *process) checkRoot() error {
 
 // tryWriting fails while HDFS is in safe mode or has no DataNode. It makes the root folder.
 func (p *process) tryWriting() error {
-	if err := storage.MkdirAll(p.FS, p.Root); err != nil || p.isLocal() {
+	if err := storage.MkdirAll(p.FS, p.Root); err != nil || !p.onHDFS {
 		return err
 	}
 	file := p.FS.PathJoin(p.Root, ".probe-"+p.name.String())

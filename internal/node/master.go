@@ -42,7 +42,7 @@ type masterProcess struct {
 // after ctx has ended. The caller must exit when it returns.
 func RunMaster(ctx context.Context, o Options) error {
 	return run(ctx, o, func(base *process) error {
-		p := &masterProcess{process: base, follower: catalog.Follow(o.FS, o.Root)}
+		p := &masterProcess{process: base, follower: catalog.Follow(base.FS, base.Root)}
 		if err := p.start(); err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (p *masterProcess) takeOver() (*master.Master, error) {
 			return unelected
 		})
 		// An outage of ZooKeeper or HDFS passes. Anything else is for the next master to try.
-		if err == nil || unelected == nil && (p.isLocal() || p.tryWriting() == nil) {
+		if err == nil || unelected == nil && (!p.onHDFS || p.tryWriting() == nil) {
 			return m, err
 		}
 		p.Logger.Warn("cannot take over yet", "error", err)

@@ -9,12 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/minkedb/minke/internal/config"
 	"github.com/minkedb/minke/internal/hdfs"
 	"github.com/minkedb/minke/internal/settings"
-	"github.com/minkedb/minke/internal/storage"
 )
 
 const (
@@ -28,9 +25,8 @@ type Options struct {
 	// Host is the name that others are told. A port of 0 is any that is free.
 	Host, Bind string
 	Port       int
-	// Location is hbase.rootdir as it was given, and Root its path in FS.
-	Location, Root string
-	FS             vfs.FS
+	// Location is hbase.rootdir as it was given.
+	Location       string
 	Quorum         []string
 	SessionTimeout time.Duration
 	settings.Common
@@ -39,6 +35,8 @@ type Options struct {
 	Ready func(what string)
 
 	portKey string
+	site    *config.Config
+	onHDFS  bool
 }
 
 // ConfigureMaster reads a master's settings. docs/configuration.md lists them.
@@ -63,7 +61,7 @@ func configure(c *config.Config, host, bind, portKey string, port int) (o Option
 	}
 	o = Options{
 		// Java lowers the case of a server's name, and then compares it.
-		Host: strings.ToLower(host), Bind: cmp.Or(bind, host), Port: settings.Port(c, portKey, port), portKey: portKey,
+		Host: strings.ToLower(host), Bind: cmp.Or(bind, host), Port: settings.Port(c, portKey, port), portKey: portKey, site: c,
 		Location: c.String(keyRoot, ""), Quorum: settings.Quorum(c), SessionTimeout: c.Millis(keySessionTimeout, 10*time.Second),
 	}
 	if o.SessionTimeout < 500*time.Millisecond || o.SessionTimeout > time.Hour {
@@ -72,12 +70,10 @@ func configure(c *config.Config, host, bind, portKey string, port int) (o Option
 	if o.Location == "" {
 		return o, cmp.Or(c.Err(), errors.New("set "+keyRoot+" to the cluster's folder, such as hdfs://namenode:8020/minke or file:///var/lib/minke"))
 	}
-	if o.FS, o.Root, err = hdfs.Resolve(o.Location, c); err != nil {
+	if o.onHDFS, err = hdfs.Names(o.Location, c); err != nil {
 		return o, fmt.Errorf("%s: %w", keyRoot, err)
 	}
 	// As in HBase, a write to HDFS is safe once every replica has it in memory.
-	o.Common, err = settings.Read(c, o.isLocal())
+	o.Common, err = settings.Read(c, !o.onHDFS)
 	return o, err
 }
-
-func (o Options) isLocal() bool { return !storage.IsDistributed(o.FS) }

@@ -1,7 +1,13 @@
 package node
 
 import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -26,9 +32,30 @@ func TestDefaultsAreHBases(t *testing.T) {
 	server, err := ConfigureServer(site(map[string]string{"hbase.zookeeper.quorum": "a, b:7,[::1]"}))
 	require.NoError(t, err)
 	require.Equal(t, []any{strings.ToLower(host), host, 16000, 16020}, []any{master.Host, master.Bind, master.Port, server.Port})
-	require.Equal(t, []any{"/var/lib/minke", "/hbase", 10 * time.Second}, []any{server.Root, server.ZNodeParent, server.SessionTimeout})
+	require.Equal(t, []any{"/hbase", 10 * time.Second}, []any{server.ZNodeParent, server.SessionTimeout})
 	require.Equal(t, []string{"a:2181", "b:7", "[::1]:2181"}, server.Quorum)
 	require.False(t, server.Server.NoSync, "a local folder has no replicas to rely on")
+}
+
+func TestProcessWaitsForHDFS(t *testing.T) {
+	// A NameNode's port, with nothing behind it yet.
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer func() { _ = silent.Close() }()
+	o, err := ConfigureServer(site(map[string]string{keyRoot: "hdfs://" + silent.Addr().String() + "/minke"}))
+	require.NoError(t, err)
+	require.True(t, o.Server.NoSync, "replicas stand in for the disk")
+
+	ctx, stop := context.WithCancel(t.Context())
+	said, log := io.Pipe()
+	o.Logger = slog.New(slog.NewTextHandler(log, nil))
+	outcome := make(chan error)
+	go func() { outcome <- RunServer(ctx, o) }()
+	line, err := bufio.NewReader(said).ReadString('\n')
+	require.NoError(t, errors.Join(err, said.Close()))
+	require.Contains(t, line, "waiting for")
+	stop()
+	require.NoError(t, <-outcome)
 }
 
 func TestHostNameAndAddressFollowEachOther(t *testing.T) {

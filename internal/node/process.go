@@ -19,6 +19,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/coord"
 	"github.com/minkedb/minke/internal/ensemble"
@@ -33,6 +35,9 @@ const quietWait = 2 * time.Second
 // A process is what masters and region servers have in common.
 type process struct {
 	Options
+	// Root is the path of Location in FS.
+	FS      vfs.FS
+	Root    string
 	session *ensemble.Session
 	// life ends with the process, which fail brings about with a cause.
 	life context.Context
@@ -81,7 +86,7 @@ func run(ctx context.Context, o Options, live func(*process) error) error {
 }
 
 func (p *process) open() (err error) {
-	if err = p.checkRoot(); err == nil {
+	if err = p.openRoot(); err == nil {
 		p.session, err = ensemble.Connect(p.life, ensemble.Options{Quorum: p.Quorum, Parent: p.ZNodeParent, Timeout: p.SessionTimeout, Logger: p.Logger})
 	}
 	return err

@@ -112,7 +112,9 @@ func (p *serverProcess) stop() error {
 	} else {
 		time.Sleep(linger)
 		ctx, cancel := context.WithTimeout(p.life, scannerPatience)
-		p.regions.AwaitScanners(ctx)
+		if p.regions.AwaitScanners(ctx) != nil {
+			p.Logger.Info("stopping with scanners open, which their clients must open again")
+		}
 		cancel()
 	}
 	// Calls that wait for the master must fail, or they would never end.
