@@ -171,6 +171,7 @@ func (p *masterProcess) lead(ctx context.Context, m *master.Master) error {
 		return err
 	})
 	go p.endIfDeposed(ctx, m.Term())
+	go p.resignIfCutOff(ctx)
 	p.Logger.Info("this master is active", "name", p.name, "term", m.Term())
 	<-ctx.Done()
 
