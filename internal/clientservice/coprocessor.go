@@ -1,16 +1,12 @@
 package clientservice
 
 import (
-	"cmp"
-	"encoding/binary"
-
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/filter"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/rpc"
-	"github.com/minkedb/minke/internal/scan"
 	"github.com/minkedb/minke/internal/wire"
 )
 
@@ -51,8 +47,9 @@ func (x *exchange) callEndpoint(t *target, message []byte) (_ []byte, err error)
 	switch method {
 	case "MultiRowMutationService.MutateRows":
 		response, err = x.mutateRows(t, call.Request)
-	case "AggregateService.GetRowNum":
-		response, err = x.countRows(t, call.Request)
+	case "AggregateService.GetRowNum", "AggregateService.GetMin", "AggregateService.GetMax", "AggregateService.GetSum",
+		"AggregateService.GetAvg", "AggregateService.GetStd", "AggregateService.GetMedian":
+		response, err = x.aggregate(t, call.GetMethodName(), call.Request)
 	default:
 		err = exception.UnknownProtocol.New("Minke does not implement the coprocessor call %s", method)
 	}
@@ -94,30 +91,4 @@ func (x *exchange) mutateRows(t *target, message []byte) ([]byte, error) {
 	x.write = write
 	err := x.applyWhole(t)
 	return wire.AppendBool(nil, 1, x.write.Passed), err
-}
-
-// countPage bounds the cells that a count holds at a time.
-const countPage = 256 << 10
-
-func (x *exchange) countRows(t *target, message []byte) ([]byte, error) {
-	_, encoded, malformed := wire.Pair(message)
-	var w walk
-	_, err := decodeQuery(encoded, &scanFields, &w.query, &w.columns)
-	if err = cmp.Or(malformed, err); err != nil {
-		return nil, err
-	}
-	w.query.Batch = 0
-	defer w.close()
-	if err := x.startWalk(&w, *t); err != nil {
-		return nil, err
-	}
-	var rows uint64
-	var cells cell.Rope
-	for p := (scan.Page{Cells: &cells, MaxSize: countPage, Partials: true, Abandoned: x.abandoned, More: true}); p.More; cells.Reset() {
-		if err := x.walkOn(&w, &p); err != nil {
-			return nil, err
-		}
-		rows += uint64(p.Started)
-	}
-	return wire.AppendBytes(nil, 1, binary.BigEndian.AppendUint64(nil, rows)), nil
 }

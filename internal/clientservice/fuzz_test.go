@@ -52,6 +52,8 @@ func FuzzRequests(f *testing.F) {
 		{&pb.ScanRequest{Scan: scan, NumberOfRows: rowCount(5), LimitOfRows: rowCount(2), ClientHandlesPartials: new(true), TrackScanMetrics: new(true)}},
 		{
 			service("MultiRowMutationService", "MutateRows", wire.AppendBytes(wire.AppendBytes(nil, 1, encoded(f, mortal)), 5, encoded(f, atomic.Condition))),
+			service("AggregateService", "GetStd", wire.AppendBytes(wire.AppendBytes(nil, 1,
+				"org.apache.hadoop.hbase.client.coprocessor.BigDecimalColumnInterpreter"), 2, encoded(f, scan))),
 			service("AggregateService", "GetRowNum", wire.AppendBytes(nil, 2, encoded(f, scan))),
 		},
 		{caller{}.batchOf(get, put, mortal, mutationOf(pb.MutationProto_DELETE, "s")), atomic},

@@ -23,14 +23,25 @@ func (d *decimal) set(data []byte, spare *big.Int) {
 	}
 }
 
+// ParseDecimal reads a BigDecimal as HBase stores it. The number is unscaled × 10^-scale.
+func ParseDecimal(value []byte) (unscaled *big.Int, scale int64, err error) {
+	if len(value) < minDecimalLen {
+		return nil, 0, invalid("a BigDecimal has at least %d bytes, not %d", minDecimalLen, len(value))
+	}
+	var d decimal
+	d.set(value, new(big.Int))
+	return &d.unscaled, d.scale, nil
+}
+
 // BigDecimal is BigDecimalComparator: it compares numbers whatever their scales, and
 // fails on fewer than five bytes.
 func BigDecimal(value []byte) (Comparator, error) {
-	if len(value) < minDecimalLen {
-		return nil, invalid("a BigDecimal has at least %d bytes, not %d", minDecimalLen, len(value))
+	unscaled, scale, err := ParseDecimal(value)
+	if err != nil {
+		return nil, err
 	}
-	c := &decimalComparator{fallible: fallible{value: value}}
-	c.given.set(value, &c.spare)
+	c := &decimalComparator{fallible: fallible{value: value}, given: decimal{scale: scale}}
+	c.given.unscaled.Set(unscaled)
 	return c, nil
 }
 
