@@ -63,6 +63,9 @@ type Options struct {
 	BalancePeriod time.Duration
 	// Standbys, unless nil, returns the other masters.
 	Standbys func() []cluster.ServerName
+	// TableChanged, unless nil, is called when an operation on a table has been carried
+	// out, before its client is told. An error fails the call, but undoes nothing.
+	TableChanged func(schema.TableName) error
 	// Now replaces time.Now.
 	Now    func() time.Time
 	Logger *slog.Logger

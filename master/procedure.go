@@ -40,7 +40,10 @@ func (m *Master) run(nonce catalog.Nonce, op operation) (id uint64, err error) {
 		if accepted {
 			defer m.janitor.sweepSoon(op.table)
 		}
-		return m.reconcile(op.table)
+		if err := m.reconcile(op.table); err != nil || m.options.TableChanged == nil {
+			return err
+		}
+		return m.options.TableChanged(op.table)
 	})
 	return id, err
 }

@@ -37,7 +37,7 @@ Mode: standalone
 Node count: %d
 `, time.UnixMilli(e.tree.zxid).UTC().Format("01/02/2006 15:04 MST"),
 		s.quickest.Milliseconds(), s.total.Milliseconds()/max(s.requests, 1), s.slowest.Milliseconds(),
-		s.requests, connections, e.tree.zxid, len(e.tree.nodes))
+		s.requests, connections, e.tree.zxid, len(e.tree.nodes)+len(e.tree.tables.TableNames()))
 }
 
 type stats struct {

@@ -3,7 +3,8 @@
 // znodes too, over ZooKeeper's wire protocol.
 //
 // Invariants:
-//   - The znodes do not change while an Endpoint lives, and every write is refused.
+//   - Every write is refused. The znodes do not change while an Endpoint lives, but for
+//     those of the tables, on which a watch is refused too.
 //   - So a session holds no state. Any session can be resumed, also one that an
 //     earlier process opened, and a watch can fire only then.
 //   - A connection holds one request at a time, of at most maxFrame bytes, and is
@@ -36,16 +37,21 @@ type znode struct {
 // A tree is the znodes by path.
 type tree struct {
 	nodes map[string]*znode
+	// What is at and below tablesPath is asked of tables at each read.
+	tablesPath string
+	tables     Tables
 	// zxid is the transaction that made them all. It is the start time in milliseconds,
 	// so that it rises across restarts.
 	zxid int64
 }
 
-func newTree(d Directory) *tree {
+func newTree(d Directory, tables Tables) *tree {
 	t := &tree{nodes: map[string]*znode{"/": {}}, zxid: d.Master.StartCode}
 	t.node(path.Join("/", d.Parent, IDNode)).data = EncodeID(d.ClusterID)
 	t.node(path.Join("/", d.Parent, MasterNode)).data = EncodeMaster(d.Master)
 	t.node(path.Join("/", d.Parent, MetaNode)).data = EncodeMeta(d.Meta)
+	t.tablesPath, t.tables = path.Join("/", d.Parent, TablesNode), tables
+	t.node(t.tablesPath)
 	return t
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// An Endpoint serves a Directory to ZooKeeper clients.
+// An Endpoint serves a Directory and the states of tables to ZooKeeper clients.
 type Endpoint struct {
 	tree   *tree
 	logger *slog.Logger
@@ -22,8 +22,8 @@ type Endpoint struct {
 }
 
 // NewEndpoint returns an Endpoint that does not listen yet.
-func NewEndpoint(d Directory, logger *slog.Logger) *Endpoint {
-	return &Endpoint{tree: newTree(d), logger: logger, conns: map[net.Conn]struct{}{}}
+func NewEndpoint(d Directory, tables Tables, logger *slog.Logger) *Endpoint {
+	return &Endpoint{tree: newTree(d, tables), logger: logger, conns: map[net.Conn]struct{}{}}
 }
 
 // Serve accepts connections until the listener is closed. It returns nil if Close,

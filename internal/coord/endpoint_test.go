@@ -15,6 +15,7 @@ import (
 
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/schema"
 )
 
 func directory(startCode int64) Directory {
@@ -25,10 +26,24 @@ func directory(startCode int64) Directory {
 	}
 }
 
+// oneTable has a table t that is disabled.
+type oneTable struct{}
+
+func (oneTable) TableNames() []schema.TableName {
+	return []schema.TableName{schema.ParseTableName("t")}
+}
+
+func (oneTable) TableState(name schema.TableName) *pb.TableState {
+	if name != schema.ParseTableName("t") {
+		return nil
+	}
+	return &pb.TableState{State: pb.TableState_DISABLED.Enum()}
+}
+
 func serve(t *testing.T, d Directory, address string) (*Endpoint, string) {
 	listener, err := net.Listen("tcp", address)
 	require.NoError(t, err)
-	e, served := NewEndpoint(d, slog.New(slog.DiscardHandler)), make(chan error, 1)
+	e, served := NewEndpoint(d, oneTable{}, slog.New(slog.DiscardHandler)), make(chan error, 1)
 	go func() { served <- e.Serve(listener) }()
 	t.Cleanup(func() {
 		e.Close()
@@ -61,7 +76,7 @@ func TestReads(t *testing.T) {
 	conn := dial(t, address)
 	require.NoError(t, conn.AddAuth("digest", []byte("any:one")))
 
-	for path, want := range map[string][]string{"/": {"a"}, "/a/b": {"hbaseid", "master", "meta-region-server"}} {
+	for path, want := range map[string][]string{"/": {"a"}, "/a/b": {"hbaseid", "master", "meta-region-server", "table"}, "/a/b/table": {"t"}} {
 		children, _, err := conn.Children(path)
 		require.NoError(t, err)
 		require.Equal(t, want, children)
@@ -77,7 +92,7 @@ func TestReads(t *testing.T) {
 	exists, stat, err := conn.Exists("/a/b")
 	require.NoError(t, err)
 	require.True(t, exists)
-	require.EqualValues(t, 3, stat.NumChildren)
+	require.EqualValues(t, 4, stat.NumChildren)
 	_, _, err = conn.Get("/a/b/root-region-server")
 	require.ErrorIs(t, err, zk.ErrNoNode)
 
@@ -87,6 +102,23 @@ func TestReads(t *testing.T) {
 	path, err := conn.Sync("/a")
 	require.NoError(t, err)
 	require.Equal(t, "/a", path)
+}
+
+func TestTableStates(t *testing.T) {
+	_, address := serve(t, directory(1), "127.0.0.1:0")
+	conn := dial(t, address)
+	data, _, err := conn.Get("/hbase/table/t")
+	require.NoError(t, err)
+	require.Equal(t, signature+"PBUF\x08\x01", string(data))
+	for _, child := range []string{"u", "default:t", "t/t"} {
+		_, _, err = conn.Get("/hbase/table/" + child)
+		require.ErrorIs(t, err, zk.ErrNoNode)
+	}
+	const unimplemented = "-6"
+	_, _, _, err = conn.ExistsW("/hbase/table/u")
+	require.ErrorContains(t, err, unimplemented)
+	_, _, _, err = conn.ChildrenW("/hbase/table")
+	require.ErrorContains(t, err, unimplemented)
 }
 
 func TestWritesAreRefused(t *testing.T) {
@@ -130,7 +162,7 @@ func TestFourLetterWords(t *testing.T) {
 	stats, ok := zk.FLWSrvr([]string{address}, 10*time.Second)
 	require.True(t, ok, stats[0].Error)
 	require.Equal(t, zk.ModeStandalone, stats[0].Mode)
-	require.EqualValues(t, 5, stats[0].NodeCount)
+	require.EqualValues(t, 7, stats[0].NodeCount)
 	require.EqualValues(t, 1, stats[0].Received)
 }
 
@@ -177,9 +209,9 @@ func FuzzRequests(f *testing.F) {
 	path := appendString(nil, "/hbase/master")
 	watches := append(appendInt32(nil, 1), path...)
 	f.Add(appendString(nil, make([]byte, 28)))
-	f.Add(append(request(opGetData, path), request(opGetChildren2, appendString(nil, "/hbase"))...))
+	f.Add(append(request(opGetData, append(path, 1)), request(opGetChildren2, append(appendString(nil, "/hbase/table"), 0))...))
 	f.Add(request(opSetWatches, append(appendInt64(nil, 0), bytes.Repeat(watches, 3)...)))
-	tree := newTree(directory(1))
+	tree := newTree(directory(1), oneTable{})
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		for r := bytes.NewReader(stream); ; {
 			frame, err := readFrame(r)

@@ -55,7 +55,10 @@ func (t *tree) answer(request []byte) (frames []byte, last bool, err error) {
 	case opSync:
 		body = appendString(nil, d.string())
 	case opExists, opGetData, opGetACL, opGetChildren, opGetChildren2:
-		if node := t.nodes[d.string()]; node != nil {
+		name := d.string()
+		if watch := op != opGetACL && d.bool(); watch && t.changes(name) {
+			code = codeUnimplemented // It would never fire.
+		} else if node := t.find(name); node != nil {
 			body = t.read(op, node)
 		} else {
 			code = codeNoNode

@@ -50,6 +50,11 @@ func (d *decoder) take(n int) []byte {
 	return field
 }
 
+func (d *decoder) bool() bool {
+	field := d.take(1)
+	return d.err == nil && field[0] != 0
+}
+
 func (d *decoder) int32() int32 {
 	if field := d.take(4); d.err == nil {
 		return int32(be.Uint32(field))

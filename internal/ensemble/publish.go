@@ -26,15 +26,19 @@ func (m *Member) Elected() error {
 // Publish names the member, which is elected, as the active master and the server of
 // hbase:meta, and gives the parent its cluster id unless it has one.
 func (m *Member) Publish(clusterID string) error {
+	return m.makeAsWanted(
+		zk.CreateRequest{Path: m.path(coord.IDNode), Data: coord.EncodeID(clusterID), Acl: everyone},
+		zk.CreateRequest{Path: m.path(coord.MetaNode), Data: coord.EncodeMeta(m.name), Acl: everyone},
+		zk.CreateRequest{Path: m.path(coord.MasterNode), Data: coord.EncodeMaster(m.name), Acl: everyone, Flags: zk.FlagEphemeral})
+}
+
+// makeAsWanted writes znodes in one transaction. One that is wanted with nil data is removed.
+func (m *Member) makeAsWanted(wanted ...zk.CreateRequest) error {
 	for {
 		err := m.do(func() error {
 			// A master that has been replaced must write nothing.
 			writes := []any{&zk.CheckVersionRequest{Path: m.node, Version: -1}}
-			for _, want := range []zk.CreateRequest{
-				{Path: m.path(coord.IDNode), Data: coord.EncodeID(clusterID), Acl: everyone},
-				{Path: m.path(coord.MetaNode), Data: coord.EncodeMeta(m.name), Acl: everyone},
-				{Path: m.path(coord.MasterNode), Data: coord.EncodeMaster(m.name), Acl: everyone, Flags: zk.FlagEphemeral},
-			} {
+			for _, want := range wanted {
 				more, err := m.writesFor(want)
 				if err != nil {
 					return err
@@ -58,8 +62,12 @@ func (m *Member) Publish(clusterID string) error {
 func (m *Member) writesFor(want zk.CreateRequest) ([]any, error) {
 	data, _, err := m.conn.Get(want.Path)
 	switch {
+	case errors.Is(err, zk.ErrNoNode) && want.Data == nil:
+		return nil, nil
 	case errors.Is(err, zk.ErrNoNode):
 		return []any{&want}, nil
+	case err == nil && want.Data == nil:
+		return []any{&zk.DeleteRequest{Path: want.Path, Version: -1}}, nil
 	case err != nil || bytes.Equal(data, want.Data):
 		return nil, err
 	case want.Path == m.path(coord.IDNode):

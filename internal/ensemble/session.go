@@ -6,6 +6,7 @@
 //	hbaseid                 the cluster's id
 //	meta-region-server      the server of hbase:meta
 //	master                  the active master; ephemeral
+//	table/TABLE             whether a table is enabled, for 1.x clients
 //	minke-masters/NAME@N    a master, of which the lowest N is elected; ephemeral
 //	minke-servers/NAME      a region server; ephemeral
 //

@@ -15,6 +15,7 @@ import (
 	"github.com/minkedb/minke/internal/remote"
 	"github.com/minkedb/minke/internal/rpc"
 	"github.com/minkedb/minke/internal/rpcclient"
+	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/master"
 	"github.com/minkedb/minke/regionserver"
 )
@@ -36,6 +37,8 @@ type masterProcess struct {
 	checkedID string
 	views     *regionserver.Views
 	announced sync.Once
+	// mirror is set before the master takes calls.
+	mirror *ensemble.Mirror
 }
 
 // RunMaster stands by until it is elected, and is then the active master. It returns nil
@@ -123,6 +126,7 @@ func (p *masterProcess) standBy() error {
 func (p *masterProcess) takeOver() (*master.Master, error) {
 	o := p.Master
 	o.FS, o.Root, o.Name, o.Logger = p.FS, p.Root, p.name, p.Logger
+	o.TableChanged = func(name schema.TableName) error { return p.mirror.Update(name) }
 	o.Standbys = func() []cluster.ServerName {
 		view, _ := p.session.View()
 		return standbys(view, p.name)
@@ -154,6 +158,8 @@ func (p *masterProcess) lead(ctx context.Context, m *master.Master) error {
 	id := m.ClusterID()
 	p.calls.SetClusterID(id)
 	p.views.Set(m.SystemTables())
+	p.mirror = p.member.Mirror(m)
+	go p.mirror.Run(ctx)
 	p.calls.Offer(append(m.Services(), internal(remote.MasterService(m)))...)
 
 	servers := &roster{master: m, session: p.session}

@@ -106,7 +106,7 @@ func (s *Server) start(o Options) error {
 	registry := coord.Registry(func() coord.Directory { return directory })
 	server := rpc.NewServer(rpc.Options{ClusterID: id, MaxRequest: o.MaxRequest, Logger: logger, Meter: meter},
 		slices.Concat(s.Master.Services(), s.Regions.Services(), []rpc.Service{registry, remote.PingService(name)})...)
-	endpoint := coord.NewEndpoint(directory, logger)
+	endpoint := coord.NewEndpoint(directory, s.Master, logger)
 	var serving sync.WaitGroup
 	serving.Go(func() { server.Serve(calls) })
 	serving.Go(func() {
