@@ -41,6 +41,7 @@ func TestHDFS(t *testing.T) {
 	t.Run("Failover", d.failover)
 	t.Run("FrozenDataNode", func(t *testing.T) { d.loseDataNode(t, d.FreezeDataNode, d.ThawDataNode) })
 	t.Run("StoppedDataNode", func(t *testing.T) { d.loseDataNode(t, d.StopDataNode, d.StartDataNode) })
+	t.Run("DataNodeComesBack", d.comesBack)
 	t.Run("HostDies", d.hostDies)
 	t.Run("OnlyReplicaRestarts", d.onlyReplicaRestarts)
 	t.Run("CorruptReplicas", d.corruptReplicas)
@@ -79,14 +80,18 @@ func requireFile(t *testing.T, disk vfs.FS, path string, want []byte) {
 func (d dfs) requireReplicas(t *testing.T, data []byte, want int) (paths []string) {
 	t.Helper()
 	require.Eventually(t, func() bool {
-		paths, _ = filepath.Glob(d.Dir() + "/data/*/current/*/current/finalized/*/*/blk_*[0-9]")
-		paths = slices.DeleteFunc(paths, func(path string) bool {
-			held, _ := os.ReadFile(path) // another block may go meanwhile
-			return !bytes.Equal(held, data)
-		})
+		paths = d.replicas(data)
 		return len(paths) == want
 	}, 2*time.Minute, 50*time.Millisecond)
 	return paths
+}
+
+func (d dfs) replicas(data []byte) []string {
+	paths, _ := filepath.Glob(d.Dir() + "/data/*/current/*/current/finalized/*/*/blk_*[0-9]")
+	return slices.DeleteFunc(paths, func(path string) bool {
+		held, _ := os.ReadFile(path) // another block may go meanwhile
+		return !bytes.Equal(held, data)
+	})
 }
 
 func (d dfs) contract(t *testing.T) {
@@ -359,6 +364,24 @@ func (d dfs) loseDataNode(t *testing.T, lose, restore func(int)) {
 		lose(1)
 		t.Cleanup(func() { restore(1) })
 	})
+}
+
+// comesBack holds a client to using a node again that it has learnt to avoid.
+func (d dfs) comesBack(t *testing.T) {
+	disk, dir := d.client(t)
+	d.StopDataNode(1)
+	require.NoError(t, storage.WriteFile(disk, dir+"/file", seededBytes(7, 1000)))
+	d.StartDataNode(1)
+	// The NameNode adds a missing replica too, but later. So each file is looked at only once.
+	for size, deadline := 1001, time.Now().Add(2*time.Minute); ; size++ {
+		data := seededBytes(7, size)
+		require.NoError(t, storage.WriteFile(disk, dir+"/file", data))
+		if len(d.replicas(data)) == 3 {
+			return
+		}
+		require.True(t, time.Now().Before(deadline), "new files still get two replicas")
+		time.Sleep(200 * time.Millisecond)
+	}
 }
 
 // hostDies loses a server together with one of its log's replicas.

@@ -21,7 +21,7 @@ const (
 
 	// nodeTimeout is when a silent DataNode is given up though no other can take its place.
 	nodeTimeout = 30 * time.Second
-	probePeriod = 5 * time.Second
+	probePeriod = 2 * time.Second
 	// By then the NameNode has found a dead DataNode itself.
 	longestSuspicion = 15 * time.Minute
 )
@@ -30,6 +30,8 @@ const (
 type node struct {
 	// address is for blocks, and rpcAddress for calls.
 	address, rpcAddress string
+	// pool is the name service's block pool.
+	pool string
 	// info is the NameNode's description of it.
 	info        message
 	storageID   string
@@ -55,7 +57,7 @@ func (f *FS) parseBlock(located message) block {
 			host = id.text(2)
 		}
 		at := func(port int64) string { return net.JoinHostPort(host, strconv.FormatInt(port, 10)) }
-		b.nodes = append(b.nodes, node{address: at(id.int(4)), rpcAddress: at(id.int(6)), info: info, storageType: 1})
+		b.nodes = append(b.nodes, node{address: at(id.int(4)), rpcAddress: at(id.int(6)), pool: b.pool, info: info, storageType: 1})
 	}
 	types, ids := b.nodes, b.nodes
 	for storageType := range located.all(7) {
@@ -136,9 +138,10 @@ func (f *FS) suspect(n node, cause error) {
 }
 
 // answers asks a node for a block that does not exist. A frozen one still accepts connections.
+// The pool must be real, since a node waits 20 s for one that it does not know.
 func (f *FS) answers(n node) bool {
 	return isRefusal(f.conns.use(n.address, time.Second, func(c *conn) error {
-		_, err := ask(c, opRead, f.operation(&block{pool: "probe"}).withInt(2, 0).withInt(3, 0))
+		_, err := ask(c, opRead, f.operation(&block{pool: n.pool}).withInt(2, 0).withInt(3, 0))
 		return err
 	}))
 }
