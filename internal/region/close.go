@@ -86,7 +86,10 @@ func (r *Region) refuseWrites() {
 
 // end takes the view away, after keep has had the chance to take references to it.
 func (r *Region) end(keep func(*view)) {
-	for _, lock := range [...]*sync.Mutex{&r.compacting, &r.flushing, &r.committing, &r.editing, &r.writing, &r.scanners.mu} {
+	r.compacting.Lock()
+	defer r.compacting.Unlock()
+	r.refuseWrites() // a drain that has failed meanwhile has let them in again
+	for _, lock := range [...]*sync.Mutex{&r.flushing, &r.committing, &r.editing, &r.writing, &r.scanners.mu} {
 		lock.Lock()
 		defer lock.Unlock()
 	}

@@ -4,13 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/minkedb/minke/compaction"
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/scan"
 )
 
@@ -69,4 +72,31 @@ func TestQueuedEditsLeaveTheCatalogWithTheFilesThatAreServed(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, results, rows)
 	}
+}
+
+// A refusing catalog runs a function in each commit, and takes none.
+type refusing struct {
+	*rig
+	meanwhile func()
+}
+
+func (c refusing) Commit(cluster.Edit) error {
+	c.meanwhile()
+	return cluster.ErrStale
+}
+
+func TestFailedCloseDoesNotReviveAnAbandonedRegion(t *testing.T) {
+	g := newRig(t, newTable(t, "f"), "", "")
+	put := func() error {
+		return g.apply(&g.session, &Write{Mutations: []Mutation{newMutation(Put, "r", newCell("r", "f:q", 1, cell.Put, "v"))}})
+	}
+	require.NoError(t, errors.Join(put(), g.region.Spill()))
+	var abandoning sync.WaitGroup
+	g.host.Catalog = refusing{g, func() {
+		abandoning.Go(g.region.Abandon)
+		require.Eventually(t, g.region.Closing, time.Minute, time.Millisecond)
+	}}
+	require.ErrorIs(t, g.region.Close(), cluster.ErrStale)
+	abandoning.Wait()
+	require.ErrorIs(t, put(), exception.NotServingRegion)
 }
