@@ -1,6 +1,8 @@
 package master
 
 import (
+	"slices"
+
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/exception"
@@ -16,11 +18,11 @@ type placement struct {
 	placer    *balance.Placer
 }
 
-func (m *Master) newPlacement(state *catalog.State, except *member) placement {
+func (m *Master) newPlacement(state *catalog.State, except ...*member) placement {
 	p := placement{members: map[cluster.ServerName]*member{}, byAddress: map[string]cluster.ServerName{}}
 	holdings, counts := state.Holdings(), map[cluster.ServerName]int{}
 	for _, s := range m.roster.takers(state) {
-		if name := s.Name(); s != except {
+		if name := s.Name(); !slices.Contains(except, s) {
 			p.members[name], p.byAddress[name.Address()], counts[name] = s, name, holdings[name]
 		}
 	}

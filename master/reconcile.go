@@ -2,6 +2,7 @@ package master
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -60,21 +61,25 @@ func (m *Master) reopen(tables []schema.TableName, closed []*catalog.Region) (en
 	}
 	state := m.catalog.State()
 	var opening []*catalog.Region
-	var homeless error
+	var left error
 	for _, name := range tables {
 		t := state.Table(name)
+		if t != nil && mustClose(t) {
+			// Every call may have succeeded, and a server have died just after its own.
+			left = fmt.Errorf("a region of table %s has yet to close", name)
+		}
 		for _, r := range state.RegionsOf(name) {
 			switch {
 			case !shouldOpen(t, r) || m.isServed(r):
 			case r.State == catalog.Closed:
-				homeless = errors.New("no region server takes regions")
+				left = errors.New("no region server takes regions")
 			default:
 				opening = append(opening, r)
 			}
 		}
 	}
 	ended, err = m.openRegions(opening)
-	return ended, errors.Join(err, homeless)
+	return ended, errors.Join(err, left)
 }
 
 func (m *Master) isServed(r *catalog.Region) bool {
@@ -106,7 +111,7 @@ func shouldOpen(t *catalog.Table, r *catalog.Region) bool {
 // advance takes every step towards the tables' wanted state that needs no call to a server.
 func (m *Master) advance(e *catalog.Edit, tables ...schema.TableName) {
 	epoch := sync.OnceValue(e.NewEpoch)
-	where := sync.OnceValue(func() placement { return m.newPlacement(e.State, nil) })
+	where := sync.OnceValue(func() placement { return m.newPlacement(e.State) })
 	for _, name := range tables {
 		t := e.Table(name)
 		if t != nil && mustClose(t) && len(openRegions(e.State, name)) == 0 {

@@ -24,8 +24,9 @@ const (
 
 func (m *Master) keepRecovering(ctx context.Context, dead cluster.ServerName) {
 	logged := ""
+	var failed []*member
 	for pause := auditRetry; ; pause = min(2*pause, slowestRecoveryRetry) {
-		err := m.recoverServer(dead)
+		err := m.recoverServer(dead, &failed)
 		if err == nil {
 			m.tendSoon()
 			return
@@ -49,14 +50,22 @@ type share struct {
 // recoverServer has live servers turn a dead one's log into files, and opens its regions
 // elsewhere. It takes no table's lock. Wherever it is cut short, it can start over: a new
 // recovery epoch skips what the last one committed.
-func (m *Master) recoverServer(dead cluster.ServerName) error {
+//
+// failed gathers the servers that have failed at it. They are passed over until all have:
+// one that cannot reach the files would otherwise be chosen again and again.
+func (m *Master) recoverServer(dead cluster.ServerName, failed *[]*member) error {
 	defer m.recovering.lock(dead)()
 	began := time.Now()
 	var shares []*share
 	homes := map[string]cluster.ServerName{}
 	err := m.catalog.Update(func(e *catalog.Edit) error {
-		regions, placement := e.RegionsOn(dead), m.newPlacement(e.State, nil)
-		if len(regions) == 0 {
+		regions, placement := e.RegionsOn(dead), m.newPlacement(e.State, *failed...)
+		if placement.none() {
+			*failed, placement = nil, m.newPlacement(e.State)
+		}
+		// Whoever took it for dead may have looked at the roster before it came. Only a look
+		// after its regions were given to it proves that it has gone.
+		if members := m.roster.all(); len(regions) == 0 || members == nil || members[dead] != nil {
 			return nil
 		} else if placement.none() {
 			return errors.New("no region server is running")
@@ -89,6 +98,11 @@ func (m *Master) recoverServer(dead cluster.ServerName) error {
 			all.Go(func() { failures[i] = m.recoverShare(dead, s, homes) })
 		}
 		all.Wait()
+		for i, s := range shares {
+			if failures[i] != nil {
+				*failed = append(*failed, s.by)
+			}
+		}
 		if err = cmp.Or(failures...); err == nil {
 			m.options.Logger.Info("recovered the regions of a dead server", "server", dead.String(), "regions", len(homes), "took", time.Since(began))
 		}
@@ -111,7 +125,7 @@ func (m *Master) recoverShare(dead cluster.ServerName, s *share, homes map[strin
 	var opening []*catalog.Region
 	err := m.catalog.Update(func(e *catalog.Edit) error {
 		m.markClosed(e, s.regions)
-		epoch, placement := sync.OnceValue(e.NewEpoch), m.newPlacement(e.State, nil)
+		epoch, placement := sync.OnceValue(e.NewEpoch), m.newPlacement(e.State)
 		for _, recovered := range s.regions {
 			if r := e.Region(recovered.Encoded()); shouldOpen(e.Table(r.Info.Table), r) && !placement.none() {
 				opening = append(opening, m.assign(e, r, placement.near(homes[r.Encoded()], r.Info.Table), epoch()))

@@ -60,7 +60,7 @@ func (m *Master) Join(s cluster.Server) error {
 	}
 	for name := range holdings {
 		if name != s.Name() && err == nil {
-			err = m.recoverServer(name)
+			err = m.recoverServer(name, new([]*member))
 		}
 	}
 	if err != nil {
@@ -201,8 +201,9 @@ func (m *Master) Retire(name cluster.ServerName) error {
 
 // Drain gives servers no more regions, and with offload moves theirs away.
 func (m *Master) Drain(names []cluster.ServerName, offload bool) error {
-	members := m.roster.all()
+	var members map[cluster.ServerName]*member
 	err := m.setDrained(names, func(drained []cluster.ServerName) ([]cluster.ServerName, error) {
+		members = m.roster.all()
 		for _, name := range names {
 			if members[name] == nil {
 				return nil, unknownServer(name)

@@ -96,7 +96,7 @@ func (m *Master) putTable(e *catalog.Edit, t catalog.Table, splits [][]byte, con
 	}
 	t.ChangedAt = m.now()
 	e.PutTable(t)
-	epoch, where := e.NewEpoch(), m.newPlacement(e.State, nil)
+	epoch, where := e.NewEpoch(), m.newPlacement(e.State)
 	if where.none() {
 		return exception.ServerNotRunningYet.New("no region server is running")
 	}
