@@ -117,6 +117,7 @@ func (b *bloomWriter) appendIndex(dst []byte, comparator string) []byte {
 type bloomFilter struct {
 	chunks *node
 	hashes int
+	size   int64
 }
 
 // parseBloomIndex returns no filter for one that hashes in another way, as a file
@@ -125,7 +126,7 @@ type bloomFilter struct {
 func parseBloomIndex(body []byte, limit int64, ofColumns bool) (bloomFilter, error) {
 	f := fieldReader{rest: body}
 	version := f.number(4)
-	f.bytes(8) // the size of all chunks
+	size := f.number(8)
 	hashes, hashType := f.number(4), f.number(4)
 	f.bytes(16) // the number of keys, and the most that fit
 	count := f.number(4)
@@ -143,7 +144,7 @@ func parseBloomIndex(body []byte, limit int64, ofColumns bool) (bloomFilter, err
 		}
 	}
 	chunks, err := newNode(entries, limit)
-	return bloomFilter{chunks, int(hashes)}, err
+	return bloomFilter{chunks, int(hashes), size}, err
 }
 
 // mayContain asks a filter of rows for row, or one of columns for column, which

@@ -41,7 +41,8 @@ type block struct {
 
 	// The cache's lock guards the rest.
 	size       int64
-	slot       *slot  // nil unless it is cached
+	slot       *slot // nil unless it is cached
+	reader     *Reader
 	parent     *block // the index block that slot lies in, or nil under a root
 	children   int    // cached blocks whose parent it is; with any, it is in no queue
 	queue      *queue
@@ -68,6 +69,8 @@ func (b *block) measure() int64 {
 	}
 	return int64(size)
 }
+
+func (b *block) cells() int64 { return int64(max(b.run.Len(), 0)) }
 
 // A queue is a list of blocks, oldest first.
 type queue struct {
@@ -158,7 +161,8 @@ func (c *Cache) add(r *Reader, n *node, i int, b *block, inMemory bool) *block {
 			return b
 		}
 	}
-	b.slot, b.parent = s, parent
+	b.slot, b.parent, b.reader = s, parent, r
+	r.cachedCells.Add(b.cells())
 	c.blocks++
 	c.size.Add(b.size)
 	q.push(b)
@@ -216,7 +220,8 @@ func (c *Cache) remove(b *block) {
 	b.dequeue()
 	b.slot.block.Store(nil)
 	c.release(b.parent)
-	b.slot, b.parent = nil, nil
+	b.reader.cachedCells.Add(-b.cells())
+	b.slot, b.parent, b.reader = nil, nil, nil
 	c.size.Add(-b.size)
 	c.blocks--
 }

@@ -40,6 +40,8 @@ type Reader struct {
 	path   string
 	cache  *Cache
 	closed atomic.Bool
+	// cachedCells counts the cells of its blocks in the cache.
+	cachedCells atomic.Int64
 }
 
 // Open reads the trailer, root index and file info of a file of the given size.

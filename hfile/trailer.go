@@ -39,6 +39,7 @@ type trailer struct {
 	levels      int
 	cells       int64
 	compression Compression
+	indexBytes  int64
 
 	// Only reading sets these.
 	offset       int64
@@ -46,8 +47,7 @@ type trailer struct {
 	metaEntries  int64
 
 	// Only HBase reads these.
-	fileInfo, firstData, lastData int64
-	indexBytes, plainBytes        int64
+	fileInfo, firstData, lastData, plainBytes int64
 }
 
 func (t trailer) encode() ([]byte, error) {
@@ -97,7 +97,7 @@ func parseTrailer(tail []byte, fileSize int64) (trailer, error) {
 	}
 	t := trailer{
 		root: int64(m.GetLoadOnOpenDataOffset()), rootEntries: int64(m.GetDataIndexCount()),
-		levels: int(m.GetNumDataIndexLevels()), cells: int64(m.GetEntryCount()),
+		levels: int(m.GetNumDataIndexLevels()), cells: int64(m.GetEntryCount()), indexBytes: int64(m.GetUncompressedDataIndexSize()),
 		offset: fileSize - int64(size), major: major, minor: minor, metaEntries: int64(m.GetMetaIndexCount()),
 	}
 	if m.CompressionCodec != nil {

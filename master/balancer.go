@@ -93,7 +93,7 @@ func (m *Master) keepBalanced(ctx context.Context) {
 			case <-ctx.Done():
 			case <-came:
 			case <-m.balancer.wake:
-			case <-time.After(m.options.BalancePeriod):
+			case <-time.After(m.tuning.Load().balancePeriod):
 			}
 		}
 		if !sleep(ctx, balanceDelay) {

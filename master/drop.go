@@ -19,6 +19,28 @@ func (m *Master) DropRange(table schema.TableName, start, stop []byte) error {
 	return err
 }
 
+// truncateRegion drops all the rows of an open region, which keeps its name.
+func (m *Master) truncateRegion(nonce catalog.Nonce, encoded string) (uint64, error) {
+	if m.isSystemRegion(encoded) {
+		return m.recordFailure(nonce, "Can't truncate region in catalog tables")
+	}
+	return m.reshapeAround(nonce, encoded, func(r reshaping) (uint64, error) {
+		region, err := m.userRegion(r.state, encoded)
+		switch {
+		case err != nil:
+			return 0, err
+		case r.table.State != catalog.Enabled:
+			return 0, wrongState(exception.TableNotEnabled, r.table)
+		}
+		if _, err := m.roster.owner(region); err != nil {
+			return 0, err
+		}
+		return r.replaceOnce(nonce, []*catalog.Region{region}, func(_ *catalog.Edit, old []*catalog.Region) ([]catalog.Region, error) {
+			return []catalog.Region{old[0].Without(cluster.RowsOf(region.Info))}, nil
+		})
+	})
+}
+
 // A regionDrop estimates what a region loses, in bytes.
 type regionDrop struct {
 	region schema.Region

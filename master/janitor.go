@@ -98,9 +98,9 @@ func (j *janitor) run(ctx context.Context) {
 		case <-j.wake:
 			err = j.followOrders()
 		case <-empty.C:
-			err = j.emptyTrash()
+			err = j.emptyTrash(false)
 		case <-sweep.C:
-			err = j.tidy(ctx)
+			err = j.tidy(ctx, false)
 			sweep.Reset(sweepInterval)
 		}
 		if err != nil {
@@ -129,7 +129,7 @@ func (j *janitor) followOrders() error {
 	return err
 }
 
-func (j *janitor) tidy(ctx context.Context) error {
+func (j *janitor) tidy(ctx context.Context, force bool) error {
 	failures := j.followOrders()
 	folders := func(dir string) []string {
 		names, err := j.folders(dir)
@@ -146,7 +146,7 @@ func (j *janitor) tidy(ctx context.Context) error {
 			j.working.Unlock()
 		}
 	}
-	return errors.Join(failures, j.emptyTrash())
+	return errors.Join(failures, j.emptyTrash(force))
 }
 
 // folders returns the names of the folders in one below the root.
@@ -251,9 +251,13 @@ func (j *janitor) move(file, to string) error {
 	return nil
 }
 
-func (j *janitor) emptyTrash() error {
+// emptyTrash deletes nothing while the cleaner is switched off, unless it is forced.
+func (j *janitor) emptyTrash(force bool) error {
 	j.working.Lock()
 	defer j.working.Unlock()
+	if j.m.catalog.State().Cluster().CleanerOff && !force {
+		return nil
+	}
 	expired, err := j.m.expireSnapshots()
 	tables := map[schema.TableName]bool{}
 	for _, s := range expired {
@@ -269,7 +273,7 @@ func (j *janitor) emptyTrash() error {
 	bins, listErr := list(j.m.options.FS, j.m.path(cluster.TrashDir))
 	err = errors.Join(err, listErr)
 	for _, bin := range bins {
-		if at, bad := strconv.ParseInt(bin, 10, 64); bad == nil && j.m.now()-at >= j.m.options.TrashDelay.Milliseconds() {
+		if at, bad := strconv.ParseInt(bin, 10, 64); bad == nil && j.m.now()-at >= j.m.tuning.Load().trashDelay.Milliseconds() {
 			err = errors.Join(err, j.m.options.FS.RemoveAll(j.m.path(path.Join(cluster.TrashDir, bin))))
 		}
 	}

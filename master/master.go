@@ -27,6 +27,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -36,6 +37,7 @@ import (
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/meta"
 	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/split"
 )
 
 const (
@@ -61,6 +63,12 @@ type Options struct {
 	CatalogLogSize int64
 	// BalancePeriod is how often the balancer runs unasked; 0 means every minute.
 	BalancePeriod time.Duration
+	// NormalizePeriod is the same for the normalizer, where 0 means five minutes.
+	NormalizePeriod time.Duration
+	// Normalizer is what tables override; zero means HBase's settings.
+	Normalizer split.Normalizer
+	// Stop begins a graceful stop of the process, or of all, for a client. It must not block.
+	Stop func(wholeCluster bool)
 	// Standbys, unless nil, returns the other masters.
 	Standbys func() []cluster.ServerName
 	// TableChanged, unless nil, is called when an operation on a table has been carried
@@ -75,6 +83,7 @@ type Options struct {
 // SetServers..., Close. With one server in its own process it is Open, Join, Leave, Close.
 type Master struct {
 	options Options
+	tuning  atomic.Pointer[tuning]
 	catalog *catalog.Catalog
 	system  []*cluster.SystemTable
 	janitor *janitor
@@ -93,8 +102,9 @@ type Master struct {
 	// failures has a failure for those of them that the background could not put right.
 	unfinished, failures sync.Map
 
-	proposals proposals
-	balancer  balancer
+	proposals  proposals
+	balancer   balancer
+	normalizer normalizer
 
 	running    context.Context
 	stop       context.CancelFunc
@@ -124,8 +134,7 @@ func TakeOver(ctx context.Context, o Options, standby *catalog.Follower, elected
 }
 
 func launch(o Options, patience time.Duration, load func(catalog.Options, func(*catalog.Edit)) (*catalog.Catalog, error)) (*Master, error) {
-	o.Logger, o.TrashDelay = cmp.Or(o.Logger, slog.Default()), cmp.Or(o.TrashDelay, defaultTrashDelay)
-	o.BalancePeriod = cmp.Or(o.BalancePeriod, defaultBalancePeriod)
+	o.Logger = cmp.Or(o.Logger, slog.Default())
 	if o.Now == nil {
 		o.Now = time.Now
 	}
@@ -139,7 +148,8 @@ func launch(o Options, patience time.Duration, load func(catalog.Options, func(*
 		return nil, err
 	}
 	m := &Master{options: o, patience: patience, wake: make(chan struct{}, 1)}
-	m.proposals.wake, m.balancer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
+	m.proposals.wake, m.balancer.wake, m.normalizer.retime = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
+	m.Reconfigure(o)
 	m.roster.logs, m.roster.dead, m.roster.answered = logs, map[cluster.ServerName]bool{}, make(chan struct{})
 	where := catalog.Options{FS: o.FS, Root: o.Root, LogSize: o.CatalogLogSize, Logger: o.Logger}
 	if m.catalog, err = load(where, m.foundCluster); err != nil {
@@ -151,7 +161,7 @@ func launch(o Options, patience time.Duration, load func(catalog.Options, func(*
 	m.system = meta.Tables(m.catalog.State, o.Name)
 	m.janitor, m.uploads = newJanitor(m), bulk.NewUploads(o.FS, o.Root)
 	m.running, m.stop = context.WithCancel(context.Background())
-	for _, work := range []func(context.Context){m.janitor.run, m.tend, m.splitProposed, m.keepBalanced} {
+	for _, work := range []func(context.Context){m.janitor.run, m.tend, m.splitProposed, m.keepBalanced, m.keepNormalized} {
 		m.background.Go(func() { work(m.running) })
 	}
 	m.background.Go(func() { m.uploads.Run(m.running, o.Logger) })
@@ -201,7 +211,7 @@ func (m *Master) Release(files []string) { m.janitor.release(files) }
 
 // Tidy does at once what otherwise happens in the background: it moves every file
 // that nothing needs to the trash, and deletes what has been there long enough.
-func (m *Master) Tidy() error { return m.janitor.tidy(context.Background()) }
+func (m *Master) Tidy() error { return m.janitor.tidy(context.Background(), false) }
 
 // flip sets one of the cluster's switches, and returns its former value.
 func (m *Master) flip(which func(*catalog.Cluster) *bool, to bool) (was bool, err error) {

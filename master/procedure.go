@@ -56,7 +56,17 @@ func (m *Master) do(op operation) error {
 
 // record takes a step and notes a procedure in the same edit. For a nonce that has
 // a procedure already it only returns that one's id.
-func (m *Master) record(nonce catalog.Nonce, take step) (id uint64, err error) {
+func (m *Master) record(nonce catalog.Nonce, take step) (uint64, error) {
+	return m.recordOutcome(nonce, "", take)
+}
+
+// recordFailure notes a procedure that has changed nothing, for a client that expects the
+// reason from its poll.
+func (m *Master) recordFailure(nonce catalog.Nonce, reason string) (uint64, error) {
+	return m.recordOutcome(nonce, reason, func(*catalog.Edit) error { return nil })
+}
+
+func (m *Master) recordOutcome(nonce catalog.Nonce, failure string, take step) (id uint64, err error) {
 	err = m.catalog.Update(func(e *catalog.Edit) error {
 		if earlier := e.ProcedureOf(nonce); earlier != nil {
 			id = earlier.ID
@@ -70,7 +80,7 @@ func (m *Master) record(nonce catalog.Nonce, take step) (id uint64, err error) {
 		c.LastProcedure++
 		id = c.LastProcedure
 		e.PutCluster(c)
-		e.PutProcedure(catalog.Procedure{ID: id, Nonce: nonce, SubmittedAt: m.now()})
+		e.PutProcedure(catalog.Procedure{ID: id, Nonce: nonce, SubmittedAt: m.now(), Failure: failure})
 		return nil
 	})
 	return id, err

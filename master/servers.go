@@ -199,6 +199,14 @@ func (m *Master) Retire(name cluster.ServerName) error {
 	})
 }
 
+// StopPlacing gives the present servers no more regions, so that each closes its own as it
+// retires. It is for a cluster that is shutting down.
+func (m *Master) StopPlacing() {
+	for _, s := range m.roster.all() {
+		s.retiring.Store(true)
+	}
+}
+
 // Drain gives servers no more regions, and with offload moves theirs away.
 func (m *Master) Drain(names []cluster.ServerName, offload bool) error {
 	var members map[cluster.ServerName]*member

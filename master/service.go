@@ -1,6 +1,8 @@
 package master
 
 import (
+	"maps"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/minkedb/minke/internal/catalog"
@@ -11,10 +13,10 @@ import (
 // A service decodes requests, calls the master and encodes its answers.
 type service struct{ m *Master }
 
-// Services returns MasterService and MinkeService.
+// Services returns MasterService and MinkeService, and the refusals of the other services of HBase's master.
 func (m *Master) Services() []rpc.Service {
 	s := service{m}
-	return []rpc.Service{{Name: "MasterService", Methods: map[string]rpc.Handler{
+	services := []rpc.Service{{Name: "MasterService", Absent: refusals(), Methods: map[string]rpc.Handler{
 		"CreateTable":   method(s.createTable),
 		"DeleteTable":   method(s.deleteTable),
 		"EnableTable":   method(s.enableTable),
@@ -26,6 +28,10 @@ func (m *Master) Services() []rpc.Service {
 		"DeleteColumn":  method(s.deleteColumn),
 		"FlushTable":    method(s.flushTable),
 
+		"ModifyTableStoreFileTracker":  method(s.modifyTableStoreFileTracker),
+		"ModifyColumnStoreFileTracker": method(s.modifyColumnStoreFileTracker),
+
+		"TruncateRegion":                           method(s.truncateRegion),
 		"SplitRegion":                              method(s.splitRegion),
 		"MergeTableRegions":                        method(s.mergeTableRegions),
 		"SetSplitOrMergeEnabled":                   method(s.setSplitOrMergeEnabled),
@@ -73,6 +79,20 @@ func (m *Master) Services() []rpc.Service {
 		"ListDecommissionedRegionServers": method(s.listDecommissionedRegionServers),
 		"ClearDeadServers":                method(s.clearDeadServers),
 
+		"Normalize":               method(s.normalize),
+		"SetNormalizerRunning":    method(s.setNormalizerRunning),
+		"IsNormalizerEnabled":     method(s.isNormalizerEnabled),
+		"RunCatalogScan":          method(s.runCatalogScan),
+		"EnableCatalogJanitor":    method(s.enableCatalogJanitor),
+		"IsCatalogJanitorEnabled": method(s.isCatalogJanitorEnabled),
+		"RunCleanerChore":         method(s.runCleanerChore),
+		"SetCleanerChoreRunning":  method(s.setCleanerChoreRunning),
+		"IsCleanerChoreEnabled":   method(s.isCleanerChoreEnabled),
+		"FlushMasterStore":        s.flushMasterStore,
+
+		"Shutdown":                method(s.shutdown),
+		"StopMaster":              method(s.stopMaster),
+		"ExecMasterService":       execMasterService,
 		"IsMasterRunning":         method(s.isMasterRunning),
 		"GetClusterStatus":        method(s.getClusterStatus),
 		"getSecurityCapabilities": method(s.getSecurityCapabilities),
@@ -89,6 +109,8 @@ func (m *Master) Services() []rpc.Service {
 		"FinishImport":       method(s.finishImport),
 		"GetDiscardedTables": method(s.getDiscardedTables),
 	}}}
+	maps.Copy(services[0].Methods, emptyAnswers())
+	return append(services, absentServices()...)
 }
 
 func method[Request, Response proto.Message](serve func(Request) (Response, error)) rpc.Handler {

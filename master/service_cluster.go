@@ -76,13 +76,13 @@ func (s service) getClusterStatus(r *pb.GetClusterStatusRequest) (*pb.GetCluster
 }
 
 func (s service) serverLoad(load cluster.ServerLoad) *pb.ServerLoad {
-	now, requests := uint64(s.m.now()), uint64(0)
+	now := s.m.now()
 	message := &pb.ServerLoad{
 		UsedHeap_MB: new(pb.Megabytes(load.UsedMemory)), MaxHeap_MB: new(pb.Megabytes(load.MaxMemory)),
-		TotalNumberOfRequests: &requests, ReportStartTime: &now, ReportEndTime: &now,
+		NumberOfRequests: new(load.RecentRequests * 1000 / uint64(max(load.RecentMillis, 1000))), TotalNumberOfRequests: &load.Requests,
+		ReportStartTime: new(uint64(now - load.RecentMillis)), ReportEndTime: new(uint64(now)),
 	}
 	for _, r := range load.Regions {
-		requests += r.Reads + r.Writes
 		message.RegionLoads = append(message.RegionLoads, pb.FromRegionLoad(r))
 	}
 	return message

@@ -119,7 +119,14 @@ func (s service) getProcedureResult(r *pb.GetProcedureResultRequest) (*pb.GetPro
 		return &pb.GetProcedureResultResponse{State: pb.GetProcedureResultResponse_NOT_FOUND.Enum()}, nil
 	}
 	at := uint64(p.SubmittedAt)
-	return &pb.GetProcedureResultResponse{State: pb.GetProcedureResultResponse_FINISHED.Enum(), SubmittedTime: &at, LastUpdate: &at}, nil
+	response := &pb.GetProcedureResultResponse{State: pb.GetProcedureResultResponse_FINISHED.Enum(), SubmittedTime: &at, LastUpdate: &at}
+	if p.Failure != "" {
+		response.Exception = &pb.ForeignExceptionMessage{
+			Source:           new(s.m.options.Name.String()),
+			GenericException: &pb.GenericExceptionMessage{ClassName: new(string(exception.DoNotRetry)), Message: &p.Failure},
+		}
+	}
+	return response, nil
 }
 
 func checkSignature(p *pb.ProcedureDescription) error {

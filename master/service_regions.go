@@ -20,6 +20,14 @@ func (s service) splitRegion(r *pb.SplitTableRegionRequest) (*pb.SplitTableRegio
 	return &pb.SplitTableRegionResponse{ProcId: &id}, err
 }
 
+func (s service) truncateRegion(r *pb.TruncateRegionRequest) (*pb.TruncateRegionResponse, error) {
+	if replica := r.GetRegionInfo().GetReplicaId(); replica != 0 {
+		return nil, exception.DoNotRetry.New("replica %d cannot be truncated: Minke has no region replicas", replica)
+	}
+	id, err := s.m.truncateRegion(nonceOf(r), r.GetRegionInfo().Schema().Encoded())
+	return &pb.TruncateRegionResponse{ProcId: &id}, err
+}
+
 // mergeTableRegions takes each value for an encoded name whatever its type says, as HBase does.
 func (s service) mergeTableRegions(r *pb.MergeTableRegionsRequest) (*pb.MergeTableRegionsResponse, error) {
 	var names []string

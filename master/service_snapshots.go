@@ -40,7 +40,7 @@ func (s service) getCompletedSnapshots(*pb.GetCompletedSnapshotsRequest) (*pb.Ge
 func (s service) getDiscardedTables(*pb.GetCompletedSnapshotsRequest) (*pb.GetCompletedSnapshotsResponse, error) {
 	response := s.listSnapshots(true)
 	for _, d := range response.Snapshots {
-		d.Ttl = new(int64(s.m.options.TrashDelay.Seconds()))
+		d.Ttl = new(int64(s.m.tuning.Load().trashDelay.Seconds()))
 	}
 	return response, nil
 }

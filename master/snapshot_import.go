@@ -60,7 +60,7 @@ func (m *Master) admitSnapshot(encoded []byte) (s cluster.Snapshot, err error) {
 	if err := checkNewSnapshot(m.catalog.State(), s.Name); err != nil {
 		return s, err
 	}
-	if s.Table, err = descriptor.ForCreate(s.Table, m.options.SanityChecks); err != nil {
+	if s.Table, err = descriptor.ForCreate(s.Table, m.tuning.Load().sanityChecks); err != nil {
 		return s, err
 	}
 	var splits [][]byte

@@ -81,7 +81,7 @@ func (m *Master) takeSnapshot(nonce catalog.Nonce, table schema.TableName, s clu
 			s.CreatedAt = m.now()
 		}
 		if s.TTL == 0 || s.TTL > math.MaxInt64/1000 {
-			s.TTL = int64(m.options.SnapshotTTL.Seconds())
+			s.TTL = int64(m.tuning.Load().snapshotTTL.Seconds())
 		}
 		return m.record(nonce, func(e *catalog.Edit) error {
 			s.Table, s.Regions = r.table.Schema, contentsOf(e.State, table)
@@ -190,7 +190,7 @@ func (m *Master) discard(e *catalog.Edit, t catalog.Table) {
 // trash keeps a file, and returns them.
 func (m *Master) expireSnapshots() (removed []*catalog.Snapshot, err error) {
 	due := func(state *catalog.State) []*catalog.Snapshot {
-		limit := m.now() - m.options.TrashDelay.Milliseconds()
+		limit := m.now() - m.tuning.Load().trashDelay.Milliseconds()
 		return slices.DeleteFunc(slices.Collect(state.Snapshots()), func(s *catalog.Snapshot) bool {
 			if s.Discarded {
 				return s.CreatedAt > limit

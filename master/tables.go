@@ -71,7 +71,7 @@ func (m *Master) FlushTable(name schema.TableName, families ...[]byte) error {
 }
 
 func (m *Master) createTable(given *schema.Table, splits [][]byte) operation {
-	t, refusal := descriptor.ForCreate(given, m.options.SanityChecks)
+	t, refusal := descriptor.ForCreate(given, m.tuning.Load().sanityChecks)
 	return operation{given.Name, func(e *catalog.Edit) error {
 		if refusal != nil {
 			return refusal
@@ -197,7 +197,7 @@ func (m *Master) alter(name schema.TableName, edit func(*schema.Table) error) op
 		if err := edit(&wanted); err != nil {
 			return err
 		}
-		if t.Altered, err = descriptor.ForAlter(&wanted, m.options.SanityChecks); err == nil {
+		if t.Altered, err = descriptor.ForAlter(&wanted, m.tuning.Load().sanityChecks); err == nil {
 			e.PutTable(t)
 		}
 		return err

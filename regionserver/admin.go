@@ -9,18 +9,24 @@ import (
 )
 
 func (s *Server) adminService() rpc.Service {
-	return rpc.Service{Name: "AdminService", Methods: map[string]rpc.Handler{
-		"GetRegionInfo":         rpc.Unary(s.getRegionInfo),
-		"GetOnlineRegion":       rpc.Unary(s.getOnlineRegion),
-		"GetRegionLoad":         rpc.Unary(s.getRegionLoad),
-		"GetServerInfo":         rpc.Unary(s.getServerInfo),
-		"FlushRegion":           rpc.Unary(s.flushRegion),
-		"CompactRegion":         rpc.Unary(s.compactRegion),
-		"CompactionSwitch":      rpc.Unary(s.compactionSwitch),
-		"CancelCompactions":     rpc.Unary(s.cancelCompactions),
-		"GetCompactionFailure":  rpc.Unary(s.getCompactionFailure),
-		"ClearRegionBlockCache": rpc.Unary(s.clearRegionBlockCache),
-		"RollWALWriter":         rpc.Unary(s.rollWALWriter),
+	return rpc.Service{Name: "AdminService", Absent: adminRefusals(), Methods: map[string]rpc.Handler{
+		"GetRegionInfo":          rpc.Unary(s.getRegionInfo),
+		"GetOnlineRegion":        rpc.Unary(s.getOnlineRegion),
+		"GetRegionLoad":          rpc.Unary(s.getRegionLoad),
+		"GetServerInfo":          rpc.Unary(s.getServerInfo),
+		"FlushRegion":            rpc.Unary(s.flushRegion),
+		"CompactRegion":          rpc.Unary(s.compactRegion),
+		"CompactionSwitch":       rpc.Unary(s.compactionSwitch),
+		"CancelCompactions":      rpc.Unary(s.cancelCompactions),
+		"GetCompactionFailure":   rpc.Unary(s.getCompactionFailure),
+		"ClearRegionBlockCache":  rpc.Unary(s.clearRegionBlockCache),
+		"RollWALWriter":          rpc.Unary(s.rollWALWriter),
+		"StopServer":             rpc.Unary(s.stopServer),
+		"UpdateConfiguration":    rpc.Unary(s.updateConfiguration),
+		"ClearCompactionQueues":  rpc.Unary(s.clearCompactionQueues),
+		"GetStoreFile":           rpc.Unary(s.getStoreFile),
+		"GetCachedFilesList":     rpc.Unary(s.getCachedFilesList),
+		"GetSpaceQuotaSnapshots": rpc.Constant(nil), // there are no quotas
 	}}
 }
 
@@ -29,15 +35,7 @@ func (s *Server) getRegionInfo(_ *rpc.Call, request *pb.GetRegionInfoRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	// The states are bits: one for minor, one for major.
-	var state pb.GetRegionInfoResponse_CompactionState
-	for _, j := range s.compactor.matching(func(j *job) bool { return j.Region == r }) {
-		if j.kind.isMajor() {
-			state |= pb.GetRegionInfoResponse_MAJOR
-		} else {
-			state |= pb.GetRegionInfoResponse_MINOR
-		}
-	}
+	state := pb.GetRegionInfoResponse_CompactionState(compactionsOf(s.compactor.matching(func(j *job) bool { return j.Region == r })))
 	assigned := s.routes.hosted(r) != nil
 	response := &pb.GetRegionInfoResponse{RegionInfo: pb.FromRegion(*r.Info()), CompactionState: &state, Splittable: &assigned, Mergeable: &assigned}
 	if request.GetBestSplitRow() && assigned {

@@ -57,6 +57,12 @@ func (j *job) fail(err error) {
 	}
 }
 
+// bound gives a throttle the present limits.
+func (j *job) bound(throttle *compaction.Throttle) {
+	t := j.server.tuning.Load()
+	throttle.Slowest, throttle.Fastest = t.slowest, t.fastest
+}
+
 // sleep rests, but wakes soon if the job is to end.
 func (j *job) sleep(d time.Duration) {
 	const step = 10 * time.Millisecond
@@ -217,9 +223,10 @@ func (c *compactor) take(ctx context.Context, major bool, last *job) *job {
 func (c *compactor) runLane(ctx context.Context, major bool) {
 	defer context.AfterFunc(ctx, c.wake)()
 	o := c.options
-	throttle := compaction.Throttle{Slowest: o.SlowestCompaction, Fastest: o.FastestCompaction}
+	var throttle compaction.Throttle
 	var quiet compaction.Traffic
 	for j := c.take(ctx, major, nil); j != nil; j = c.take(ctx, major, j) {
+		j.bound(&throttle)
 		throttle.Start(time.Now(), quiet, o.Traffic())
 		err := c.run(j, &throttle)
 		quiet, j.interrupted = o.Traffic(), j.kind.isAsked() && errors.Is(err, exception.NotServingRegion)
@@ -242,7 +249,7 @@ func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
 	if j.kind == dueMajor && c.moment(j.hosted).Closed() {
 		return nil // the window has closed while it was queued
 	}
-	policy := j.policies[j.family]
+	policy := j.rules().compaction[j.family]
 	task := region.Compaction{Family: j.family, Rows: j.rows, Resume: j.kind == dueMajor}
 	// A store with too many files is worse for requests than the compaction that mends it.
 	urgent := len(j.Store(j.family).Files) >= policy.BlockingFiles
@@ -268,6 +275,7 @@ func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
 		j.read.Add(bytes)
 		now := time.Now()
 		if !urgent {
+			j.bound(throttle)
 			j.sleep(throttle.Pause(now, bytes, c.options.Traffic()))
 		}
 		if j.cancelled.Load() {

@@ -111,7 +111,7 @@ func newFleetOn(t testing.TB, disk vfs.FS, root string) *fleet {
 	t.Cleanup(func() { require.NoError(t, f.catalog.Close()) })
 
 	listener, name := f.listen()
-	views := regionserver.NewViews(name, f.logger())
+	views := regionserver.NewViews(name, f.logger(), regionserver.Controls{})
 	t.Cleanup(views.Close)
 	views.Set(meta.Tables(f.catalog.State, name))
 	directory := coord.Directory{Parent: "/hbase", ClusterID: "fleet", Master: name, Meta: name}

@@ -73,7 +73,7 @@ func (s *Server) survey(except map[*hosted]bool) (due *hosted, needed uint64) {
 	// Read first: a write that comes during the survey then has a higher number.
 	needed = s.host.Log.Settled() + 1
 	excess := s.host.Log.Excess(logFactor * s.options.MemstoreLimit)
-	now, age := s.options.Now(), s.options.FlushAge.Milliseconds()
+	now, age := s.options.Now(), s.tuning.Load().flushAge.Milliseconds()
 	var rushing []*hosted
 	for _, r := range s.all() {
 		if seq := r.LogNeeded(); seq != 0 {

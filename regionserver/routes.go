@@ -30,6 +30,8 @@ type routes struct {
 	former map[string]*former
 	tables map[schema.TableName]*tableRoutes
 	system []*region.Region
+	// pastRequests are those of the regions that have gone.
+	pastRequests uint64
 	// changed is closed, and replaced, when calls that wait should look again.
 	changed chan struct{}
 }
@@ -68,6 +70,7 @@ func (r *routes) name(open *region.Region) {
 }
 
 func (r *routes) unname(open *region.Region) {
+	r.pastRequests += open.Requests()
 	delete(r.named, open.Info().Name())
 	delete(r.named, open.Info().Encoded())
 }

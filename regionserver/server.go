@@ -16,7 +16,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,7 +49,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Failed is called once, if the log stops or the catalog shows that the server has been
 	// declared dead. The server is then to be stopped. It must not block.
-	Failed func(error)
+	Failed   func(error)
+	Controls Controls
 	// Now returns the time in milliseconds.
 	Now func() int64
 
@@ -95,6 +95,9 @@ func Defaults(memory int64) Options {
 // A Server implements cluster.Server. It is safe for concurrent use.
 type Server struct {
 	options   Options
+	tuning    atomic.Pointer[tuning]
+	reloading sync.Mutex
+	requests  requestMarks
 	host      region.Host
 	client    *clientservice.Service
 	budget    *budget
@@ -121,6 +124,8 @@ type Server struct {
 // newServer returns a server without a log, which can serve system tables.
 func newServer(o Options) *Server {
 	s := &Server{options: o, routes: newRoutes(o.Name.String()), budget: newBudget(o.MemstoreLimit, o.FlushSize), uncommitted: newSignal()}
+	s.Reconfigure(o)
+	s.requests.marks = [2]requestMark{{at: time.Now()}, {at: time.Now()}}
 	s.schedules.byTable = map[schema.TableName]parsedSchedule{}
 	s.host = region.Host{
 		FS: o.FS, Root: o.Root, Catalog: o.Catalog, Cache: hfile.NewCache(o.CacheSize), Memory: s.budget, Now: o.Now,
@@ -225,34 +230,6 @@ func (s *Server) flush(h *hosted) error {
 		s.budget.wakeFlusher() // to trim the log
 	}
 	return err
-}
-
-// Load implements cluster.Server.
-func (s *Server) Load() (cluster.ServerLoad, error) { return s.load(), nil }
-
-func (s *Server) load() cluster.ServerLoad {
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(heap)
-	load := cluster.ServerLoad{UsedMemory: int64(heap[0].Value.Uint64()), MaxMemory: s.options.MemstoreLimit + s.options.CacheSize}
-	jobs := map[*hosted][]*job{}
-	for _, j := range s.compactor.matching(func(*job) bool { return true }) {
-		jobs[j.hosted] = append(jobs[j.hosted], j)
-	}
-	for _, r := range s.routes.allSystem() {
-		load.Regions = append(load.Regions, r.Load())
-	}
-	for _, h := range s.all() {
-		if h.lostError() != nil {
-			continue
-		}
-		figures := h.Load()
-		for _, j := range jobs[h] {
-			figures.Compacting += j.size.Load()
-			figures.Compacted += min(j.read.Load(), j.size.Load())
-		}
-		load.Regions = append(load.Regions, figures)
-	}
-	return load
 }
 
 // unlessClosed drops the error of background work on a region that has been closed meanwhile.

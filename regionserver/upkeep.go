@@ -20,9 +20,8 @@ import (
 // A hosted is a region with what its upkeep needs.
 type hosted struct {
 	*region.Region
-	// policies follow the table's families.
-	policies []compaction.Policy
-	splits   split.Policy
+	server  *Server
+	derived atomic.Pointer[rules]
 	// seed, from 0 to 1, spreads the regions' major compactions over the period.
 	seed float64
 
@@ -49,15 +48,7 @@ type hosted struct {
 
 func (s *Server) newHosted(r *region.Region) *hosted {
 	hash := r.Info().Hash()
-	h := &hosted{Region: r, seed: float64(binary.BigEndian.Uint32(hash[:])) / math.MaxUint32}
-	for _, family := range r.Table().Families {
-		h.policies = append(h.policies, s.options.Compaction.For(r.Table(), family))
-	}
-	var err error
-	if h.splits, err = split.PolicyFor(r.Table(), s.options.Split); err != nil {
-		s.options.Logger.Error("the region will not split by itself", "region", r, "error", err)
-	}
-	return h
+	return &hosted{Region: r, server: s, seed: float64(binary.BigEndian.Uint32(hash[:])) / math.MaxUint32}
 }
 
 func (h *hosted) lostError() error {
@@ -124,6 +115,7 @@ func (s *Server) upkeepLoop(ctx context.Context) {
 				s.purge(h)
 			}
 			s.startDueMajor(nil)
+			s.requests.note(now, s.routes.requests)
 			s.routes.forgetOld(now)
 			s.prepared.drop(preparedFor)
 			last = now
@@ -135,14 +127,14 @@ func (s *Server) upkeepLoop(ctx context.Context) {
 func (s *Server) review(h *hosted) {
 	size := split.Size{TableRegions: s.routes.count(h.Info().Table)}
 	when := s.moment(h)
-	for family, policy := range h.policies {
+	for family, policy := range h.rules().compaction {
 		store := h.Store(family)
 		size.Total, size.LargestStore = size.Total+store.Size(), max(size.LargestStore, store.Size())
 		if h.mayCompact() && s.needsMinor(h, store, policy, when) {
 			s.queue(&job{hosted: h, family: family, kind: minor})
 		}
 	}
-	if !h.splits.ShouldSplit(size) {
+	if !h.rules().split.ShouldSplit(size) {
 		return
 	}
 	if row, err := h.Midpoint(); err == nil {
@@ -205,7 +197,7 @@ func (s *Server) startDueMajor(finished *hosted) {
 			continue
 		}
 		when := s.moment(h)
-		for family, policy := range h.policies {
+		for family, policy := range h.rules().compaction {
 			if store := h.Store(family); store.Reclaimable() > most && policy.MajorDue(store, when, h.seed) && !s.hasJob(h, family) {
 				best, most = &job{hosted: h, family: family, kind: dueMajor}, store.Reclaimable()
 			}
@@ -236,15 +228,15 @@ func (s *Server) purge(h *hosted) {
 }
 
 func (s *Server) splitByLoad(h *hosted, now time.Time, elapsed time.Duration) {
-	if h.splits.LoadRequests == 0 {
+	policy := h.rules().split
+	if policy.LoadRequests == 0 {
 		return
 	}
-	load, samples := h.Load(), h.SampledRows()
-	requests := load.Reads + load.Writes
+	requests, samples := h.Requests(), h.SampledRows()
 	rate := float64(requests-h.requests) / elapsed.Seconds()
-	if h.requests = requests; rate < h.splits.LoadRequests || h.busySince.IsZero() {
+	if h.requests = requests; rate < policy.LoadRequests || h.busySince.IsZero() {
 		h.busySince = now
-	} else if now.Sub(h.busySince) >= h.splits.LoadFor {
+	} else if now.Sub(h.busySince) >= policy.LoadFor {
 		s.proposeSplit(h, split.Median(samples))
 	}
 }
@@ -257,7 +249,7 @@ func (s *Server) proposeSplit(h *hosted, row []byte) {
 
 // cutAt returns where the policy cuts the region if asked to at row, or nil.
 func (h *hosted) cutAt(row []byte) []byte {
-	if row = h.splits.Restrict(row); !h.Info().Contains(row) || bytes.Equal(row, h.Info().Start) {
+	if row = h.rules().split.Restrict(row); !h.Info().Contains(row) || bytes.Equal(row, h.Info().Start) {
 		return nil
 	}
 	return row

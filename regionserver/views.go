@@ -23,9 +23,9 @@ func (s *Server) SetSystem(tables []*cluster.SystemTable) {
 type Views struct{ server *Server }
 
 // NewViews returns views of no table yet, which must be closed.
-func NewViews(name cluster.ServerName, logger *slog.Logger) *Views {
+func NewViews(name cluster.ServerName, logger *slog.Logger, controls Controls) *Views {
 	o := Defaults(0)
-	o.Name, o.Logger = name, logger
+	o.Name, o.Logger, o.Controls = name, logger, controls
 	return &Views{newServer(o)}
 }
 

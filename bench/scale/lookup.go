@@ -32,7 +32,7 @@ func (t *trial) lookUp(period time.Duration) error {
 		return err
 	}
 	tables := t.master.SystemTables()
-	views := regionserver.NewViews(cluster.ServerName{Host: "127.0.0.1"}, logger)
+	views := regionserver.NewViews(cluster.ServerName{Host: "127.0.0.1"}, logger, regionserver.Controls{})
 	defer views.Close()
 	views.Set(tables)
 	server := rpc.NewServer(rpc.Options{MaxRequest: 1 << 20, Logger: logger}, views.Services()...)

@@ -64,7 +64,7 @@ func (s *server) Load() (cluster.ServerLoad, error) {
 	}
 	load := cluster.ServerLoad{Regions: make([]cluster.RegionLoad, 0, len(s.regions))}
 	for _, r := range s.regions {
-		load.Regions = append(load.Regions, cluster.RegionLoad{Region: r.info, Epoch: r.epoch, Stores: 1, Files: filesPerRegion})
+		load.Regions = append(load.Regions, cluster.RegionLoad{Region: r.info, Epoch: r.epoch, Stores: []cluster.StoreLoad{{Family: []byte("f")}}, Files: filesPerRegion})
 	}
 	return load, nil
 }

@@ -15,7 +15,7 @@ func clusterCommand(load loader) *cobra.Command {
 		Use:   "cluster [DIR]",
 		Short: "Run a whole cluster on this machine, to try it (default ./minke-cluster)",
 		Long: `Runs ZooKeeper, masters and region servers as child processes on loopback, until SIGTERM
-or Ctrl-C. It prints each one's process id, and starts it again if you kill it.
+or Ctrl-C. It prints each one's process id, and starts it again if you kill -9 it.
 
 ZooKeeper and HDFS are the real ones, which a script in Minke's repository fetches with Maven
 and runs with Java 17. With --zookeeper and without --hdfs, none of that is needed.`,

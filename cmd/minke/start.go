@@ -46,6 +46,7 @@ It prints a line that starts with "ready" once clients can connect.`,
 			if err == nil {
 				select {
 				case <-cmd.Context().Done():
+				case <-server.Stopped():
 				case err = <-server.Failed():
 				}
 			}

@@ -113,11 +113,11 @@ func TestEveryFieldSurvives(t *testing.T) {
 	o := options(vfs.NewMem(), 0)
 	c := create(t, o)
 	require.NoError(t, c.Update(func(e *Edit) error {
-		e.PutCluster(Cluster{"id", 1, 2, 3, 4, true, true, true, []string{"w", ""}, []cluster.ServerName{{Host: "h"}}, true})
+		e.PutCluster(Cluster{"id", 1, 2, 3, 4, true, true, true, []string{"w", ""}, []cluster.ServerName{{Host: "h"}}, true, true, true, true})
 		e.PutNamespace(Namespace{"n", map[string]string{"k": "v", "": ""}, 5})
 		e.PutTable(table)
 		e.PutRegion(region)
-		e.PutProcedure(Procedure{1, Nonce{2, 3}, 4})
+		e.PutProcedure(Procedure{1, Nonce{2, 3}, 4, "why"})
 		return nil
 	}))
 	want := c.State()
@@ -131,7 +131,7 @@ func TestEveryFieldSurvives(t *testing.T) {
 		require.Equal(t, want.Namespace("n"), got.Namespace("n"), from)
 		require.Equal(t, want.Table(table.Schema.Name), got.Table(table.Schema.Name), from)
 		require.Equal(t, want.RegionsOf(table.Schema.Name), []*Region{got.Region(region.Info.Encoded())}, from)
-		require.Equal(t, &Procedure{1, Nonce{2, 3}, 4}, got.ProcedureOf(Nonce{2, 3}), from)
+		require.Equal(t, &Procedure{1, Nonce{2, 3}, 4, "why"}, got.ProcedureOf(Nonce{2, 3}), from)
 		require.True(t, got.Lists("folder/z"), from)
 	}
 	require.NoError(t, c.Close())

@@ -26,6 +26,9 @@ type Cluster struct {
 	Drained []cluster.ServerName
 	// SnapshotCleanupOff keeps snapshots that have expired.
 	SnapshotCleanupOff bool
+	NormalizerOff      bool
+	// CleanerOff keeps what is in the trash. CatalogJanitorOff is only reported back.
+	CleanerOff, CatalogJanitorOff bool
 }
 
 func (r *Cluster) fields(c *record.Codec) {
@@ -40,6 +43,9 @@ func (r *Cluster) fields(c *record.Codec) {
 	record.List(c, 9, &r.Windows, record.String)
 	record.List(c, 10, &r.Drained, record.ServerName)
 	record.Flag(c, 11, &r.SnapshotCleanupOff)
+	record.Flag(c, 12, &r.NormalizerOff)
+	record.Flag(c, 13, &r.CleanerOff)
+	record.Flag(c, 14, &r.CatalogJanitorOff)
 }
 
 // A Namespace groups tables.
@@ -179,6 +185,8 @@ type Procedure struct {
 	ID          uint64
 	Nonce       Nonce
 	SubmittedAt int64
+	// Failure, unless empty, is why it changed nothing.
+	Failure string
 }
 
 func (r *Procedure) fields(c *record.Codec) {
@@ -186,4 +194,5 @@ func (r *Procedure) fields(c *record.Codec) {
 	record.Number(c, 2, &r.Nonce.Group)
 	record.Number(c, 3, &r.Nonce.Value)
 	record.Number(c, 4, &r.SubmittedAt)
+	record.Text(c, 5, &r.Failure)
 }

@@ -26,6 +26,8 @@ type lease struct {
 	expires time.Time
 	// revoked says that the scan did not reach its end, so that more must not be asked.
 	revoked bool
+	// midRow says that the client has part of a row.
+	midRow bool
 }
 
 func (l *lease) end() {

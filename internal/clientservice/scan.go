@@ -136,6 +136,12 @@ func (x *exchange) continueScan(request *scanRequest) error {
 	if request.renew {
 		return nil
 	}
+	if x.mustReopen(l, request) {
+		err := exception.NotServingRegion.New("region %s has been split, merged or moved", l.info.Encoded())
+		l.end()
+		l.revoked = true
+		return err
+	}
 	if request.specifier != nil {
 		x.followNamed(&l.walk, request.specifier)
 	}
@@ -145,6 +151,16 @@ func (x *exchange) continueScan(request *scanRequest) error {
 		}
 	}
 	return x.withContext(func(ctx context.Context) error { return x.onwardPage(ctx, l, request) })
+}
+
+// mustReopen reports a scan that would book its metrics on a region that has gone. Java's
+// client resumes it at once on the successor, but that is harmless only between rows.
+func (x *exchange) mustReopen(l *lease, request *scanRequest) bool {
+	if !request.metrics || !request.hasSeq || request.close || l.midRow || l.onward != nil || !x.call.Client.AtLeast(1, 4) {
+		return false
+	}
+	_, open, _ := x.options.Regions.Resolve([]byte(l.info.Name()))
+	return open == nil
 }
 
 func (x *exchange) followNamed(w *walk, specifier []byte) {
@@ -191,7 +207,9 @@ func (x *exchange) nextPage(l *lease, request *scanRequest) error {
 			return x.scanFailure(err)
 		}
 	}
-	l.revoked = false
+	if l.revoked = false; len(p.Results) > 0 {
+		l.midRow = p.Results[len(p.Results)-1].Partial
+	}
 	more = !p.RowsReached && (p.More || !l.unbound) && (len(p.Results) > 0 || !l.scanner.FilterDone())
 
 	b := x.appendResults(x.call.Response, l.options)

@@ -53,7 +53,8 @@ func (s *Service) Close() { s.leases.close() }
 
 // RPC returns the service's methods.
 func (s *Service) RPC() rpc.Service {
-	return rpc.Service{Name: "ClientService", Methods: map[string]rpc.Handler{
+	absent := map[string][]string{"it runs no Java coprocessor": {"ExecRegionServerService"}}
+	return rpc.Service{Name: "ClientService", Absent: absent, Methods: map[string]rpc.Handler{
 		"Get":         s.handler((*exchange).serveGet),
 		"Mutate":      s.handler((*exchange).serveMutate),
 		"Multi":       s.handler((*exchange).serveMulti),

@@ -207,23 +207,47 @@ type Server interface {
 // A ServerLoad is a server's figures.
 type ServerLoad struct {
 	UsedMemory, MaxMemory int64
-	Regions               []RegionLoad
+	// Requests counts the rows read and written since it started, and RecentRequests those
+	// of the last RecentMillis.
+	Requests, RecentRequests uint64
+	RecentMillis             int64
+	Regions                  []RegionLoad
 }
 
 // A RegionLoad is a region's figures. Sizes are bytes.
 type RegionLoad struct {
-	Region                  schema.Region
-	Epoch                   uint64
-	Stores, Files           int
-	FileSize, MemstoreSize  int64
-	Reads, FilteredReads    uint64
-	Writes                  uint64
-	FlushedSeq              uint64
-	OldestMajorCompactionAt int64
+	Region schema.Region
+	Epoch  uint64
+	Stores []StoreLoad
+	// FileReaders counts each file once for every read that holds it now.
+	Files, FileReaders     int
+	FileSize, MemstoreSize int64
+	// PlainSize is FileSize before encoding and compression. LocalSize and CachedSize are
+	// its parts that are on the server's own machine, and in its block cache.
+	PlainSize, LocalSize, CachedSize    int64
+	RootIndexSize, IndexSize, BloomSize int64
+	Reads, FilteredReads, Writes        uint64
+	OldestMajorCompactionAt             int64
+	Compactions                         Compactions
 	// Compacting is the size of the input of the compactions that are queued or
 	// running, and Compacted how much of that has been read.
 	Compacting, Compacted int64
 }
+
+// A StoreLoad is the figures of one family in a region.
+type StoreLoad struct {
+	Family     []byte
+	FlushedSeq uint64
+}
+
+// Compactions says which kinds are queued or running. The numbers are those on the wire.
+type Compactions uint8
+
+// The kinds, as bits.
+const (
+	MinorCompaction Compactions = 1 << iota
+	MajorCompaction
+)
 
 // A SystemTable is a read-only table of one region that is a view of the catalog.
 type SystemTable struct {

@@ -24,6 +24,8 @@ type Config struct {
 	settings map[string]setting
 	// folder is where hbase-site.xml was read from, if it was.
 	folder string
+	// again reads the same sources anew.
+	again func() (*Config, error)
 
 	mu  sync.Mutex
 	err error
@@ -43,8 +45,12 @@ func New(values map[string]string) *Config {
 	for key, value := range values {
 		c.settings[key] = setting{value: strings.TrimSpace(value), source: "the program's settings"}
 	}
+	c.again = func() (*Config, error) { return New(values), nil }
 	return c
 }
+
+// Reload returns what the file and the overrides that c came from say now.
+func (c *Config) Reload() (*Config, error) { return c.again() }
 
 // Err returns the first bad value that a getter met or Reject was given, or nil.
 func (c *Config) Err() error {

@@ -39,7 +39,9 @@ func Load(overrides []string) (*Config, error) {
 			return LoadFile(path, overrides)
 		}
 	}
-	return New(nil).override(overrides)
+	c := New(nil)
+	c.again = func() (*Config, error) { return Load(overrides) }
+	return c.override(overrides)
 }
 
 // LoadFile reads a file in the format of hbase-site.xml, and then overrides of the
@@ -50,7 +52,7 @@ func LoadFile(path string, overrides []string) (*Config, error) {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 	c := New(nil)
-	c.folder = filepath.Dir(path)
+	c.folder, c.again = filepath.Dir(path), func() (*Config, error) { return LoadFile(path, overrides) }
 	if err := c.parse(path, data, 0); err != nil {
 		return nil, err
 	}

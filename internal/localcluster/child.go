@@ -19,6 +19,8 @@ const (
 	stopTimeout = time.Minute
 )
 
+var errStopped = errors.New("it has stopped")
+
 // A child is a server that prints a line starting with "ready".
 type child struct {
 	name    string
@@ -28,7 +30,7 @@ type child struct {
 	say     func(format string, args ...any)
 }
 
-// supervise keeps the child running until ctx ends. It sends the outcome of the first start,
+// supervise keeps the child running until ctx ends or it stops with status 0. It sends the outcome of the first start,
 // and gives up if that is an error.
 func (c child) supervise(ctx context.Context, started chan<- error) {
 	c.say("%-15s starting", c.name)
@@ -44,6 +46,9 @@ func (c child) supervise(ctx context.Context, started chan<- error) {
 			return
 		} else if !wasReady {
 			started <- fmt.Errorf("%s did not start (%w); %s ends with: %s", c.name, err, c.log, c.lastWords())
+			return
+		} else if errors.Is(err, errStopped) {
+			c.say("%-15s stopped", c.name)
 			return
 		}
 		c.say("%-15s %v; starting it again in %s", c.name, err, restartPause)
@@ -82,7 +87,7 @@ func (c child) run(ctx context.Context, ready func(pid int, line string)) error 
 	if err := cmd.Wait(); err != nil {
 		return err
 	}
-	return errors.New("it has stopped")
+	return errStopped
 }
 
 func (c child) lastWords() string {

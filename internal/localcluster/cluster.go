@@ -39,7 +39,8 @@ type Options struct {
 	Out io.Writer
 }
 
-// Run starts the cluster, says "ready", and stops it when ctx ends. It restarts a process that exits.
+// Run starts the cluster, says "ready", and stops it when ctx ends or all Minke's processes
+// have stopped. It restarts one that fails.
 func Run(ctx context.Context, o Options, site *config.Config) error {
 	stages, quorum, err := plan(o, site)
 	if err != nil {
@@ -55,6 +56,7 @@ func Run(ctx context.Context, o Options, site *config.Config) error {
 		defer mu.Unlock()
 		_, _ = fmt.Fprintf(o.Out, format+"\n", args...) // no reason to stop the cluster
 	}
+	var minkes sync.WaitGroup
 	for _, stage := range stages {
 		life, stop := context.WithCancel(context.Background())
 		var running sync.WaitGroup
@@ -63,7 +65,14 @@ func Run(ctx context.Context, o Options, site *config.Config) error {
 		started := make(chan error, len(stage))
 		for _, c := range stage {
 			c.log, c.say = filepath.Join(logs, c.name+".log"), say
-			running.Go(func() { c.supervise(life, started) })
+			ended := make(chan struct{})
+			running.Go(func() {
+				defer close(ended)
+				c.supervise(life, started)
+			})
+			if c.command[0] == o.Minke {
+				minkes.Go(func() { <-ended })
+			}
 		}
 		for range stage {
 			select {
@@ -76,6 +85,11 @@ func Run(ctx context.Context, o Options, site *config.Config) error {
 		}
 	}
 	say("ready: connect with ZooKeeper quorum %s; logs in %q", quorum, logs)
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		minkes.Wait()
+	}()
 	<-ctx.Done()
 	say("stopping")
 	return nil

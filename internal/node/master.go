@@ -16,6 +16,7 @@ import (
 	"github.com/minkedb/minke/internal/rpc"
 	"github.com/minkedb/minke/internal/rpcclient"
 	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/internal/settings"
 	"github.com/minkedb/minke/master"
 	"github.com/minkedb/minke/regionserver"
 )
@@ -38,18 +39,24 @@ type masterProcess struct {
 	views     *regionserver.Views
 	announced sync.Once
 	// mirror is set before the master takes calls.
-	mirror *ensemble.Mirror
+	mirror       *ensemble.Mirror
+	shuttingDown sync.Once
+
+	// mu guards the active master, once there is one, and the settings that a reload has brought.
+	mu       sync.Mutex
+	active   *master.Master
+	reloaded *master.Options
 }
 
 // RunMaster stands by until it is elected, and is then the active master. It returns nil
 // after ctx has ended. The caller must exit when it returns.
 func RunMaster(ctx context.Context, o Options) error {
-	return run(ctx, o, func(base *process) error {
+	return run(ctx, o, func(ctx context.Context, base *process) error {
 		p := &masterProcess{process: base, follower: catalog.Follow(base.FS, base.Root)}
 		if err := p.start(); err != nil {
 			return err
 		}
-		m, err := p.takeOver()
+		m, err := p.takeOver(ctx)
 		if err != nil {
 			return err
 		}
@@ -70,7 +77,7 @@ func (p *masterProcess) start() error {
 	if err := p.join(p.session.JoinAsMaster); err != nil {
 		return err
 	}
-	p.views = regionserver.NewViews(p.name, p.Logger)
+	p.views = regionserver.NewViews(p.name, p.Logger, regionserver.Controls{Stop: p.askStop, Reload: func() error { return p.Reload(p.reconfigure) }})
 	p.refuseAsStandby()
 	p.serve(p.views.Services()...)
 	return nil
@@ -123,10 +130,34 @@ func (p *masterProcess) standBy() error {
 	}
 }
 
-func (p *masterProcess) takeOver() (*master.Master, error) {
+// reconfigure keeps the settings of a standby for when it is active.
+func (p *masterProcess) reconfigure(next settings.Common) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.reloaded = &next.Master; p.active != nil {
+		p.active.Reconfigure(next.Master)
+	}
+}
+
+func (p *masterProcess) activate(m *master.Master) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.active = m; p.reloaded != nil {
+		m.Reconfigure(*p.reloaded)
+	}
+}
+
+func (p *masterProcess) takeOver(ctx context.Context) (*master.Master, error) {
 	o := p.Master
 	o.FS, o.Root, o.Name, o.Logger = p.FS, p.Root, p.name, p.Logger
 	o.TableChanged = func(name schema.TableName) error { return p.mirror.Update(name) }
+	o.Stop = func(wholeCluster bool) {
+		if wholeCluster {
+			p.shuttingDown.Do(func() { go p.shutDown(ctx, p.active) })
+		} else {
+			p.askStop()
+		}
+	}
 	o.Standbys = func() []cluster.ServerName {
 		view, _ := p.session.View()
 		return standbys(view, p.name)
@@ -155,6 +186,7 @@ func (p *masterProcess) takeOver() (*master.Master, error) {
 // lead is the active master's life, until ctx ends.
 func (p *masterProcess) lead(ctx context.Context, m *master.Master) error {
 	p.stopGently()
+	p.activate(m)
 	id := m.ClusterID()
 	p.calls.SetClusterID(id)
 	p.views.Set(m.SystemTables())

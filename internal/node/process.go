@@ -45,6 +45,8 @@ type process struct {
 	// stopGently says that from now on the process has work to hand over when it is told
 	// to stop. Until then it just ends.
 	stopGently func() bool
+	// askStop does for a client what SIGTERM does.
+	askStop func()
 
 	// These are set by join.
 	name     cluster.ServerName
@@ -55,8 +57,11 @@ type process struct {
 }
 
 // run lives a process's life, of which ctx's end asks for an orderly stop.
-func run(ctx context.Context, o Options, live func(*process) error) error {
-	p := &process{Options: o}
+func run(ctx context.Context, o Options, live func(context.Context, *process) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	asked := errors.New("a client has asked for a stop")
+	p := &process{Options: o, askStop: func() { cancel(asked) }}
 	p.life, p.fail = context.WithCancelCause(context.Background())
 	finished := errors.New("finished")
 	p.stopGently = context.AfterFunc(ctx, func() { p.fail(finished) })
@@ -65,7 +70,7 @@ func run(ctx context.Context, o Options, live func(*process) error) error {
 		err := p.open()
 		if err == nil {
 			opened <- p.session
-			err = live(p)
+			err = live(ctx, p)
 		}
 		p.fail(cmp.Or(err, finished))
 	}()
@@ -75,6 +80,9 @@ func run(ctx context.Context, o Options, live func(*process) error) error {
 		case <-session.Done():
 			p.fail(session.Err())
 		case <-p.life.Done():
+		}
+		if errors.Is(context.Cause(ctx), asked) {
+			p.finishCalls()
 		}
 		session.Close()
 	case <-p.life.Done():

@@ -13,6 +13,7 @@ import (
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/remote"
 	"github.com/minkedb/minke/internal/rpcclient"
+	"github.com/minkedb/minke/internal/settings"
 	"github.com/minkedb/minke/regionserver"
 )
 
@@ -34,7 +35,7 @@ type serverProcess struct {
 // RunServer serves regions until ctx ends, then hands them over and returns nil. The caller
 // must exit when it returns.
 func RunServer(ctx context.Context, o Options) error {
-	return run(ctx, o, func(base *process) error {
+	return run(ctx, o, func(ctx context.Context, base *process) error {
 		p := &serverProcess{process: base, master: remote.NewMaster(o.Logger)}
 		if err := p.start(); err != nil {
 			return err
@@ -72,6 +73,9 @@ func (p *serverProcess) start() error {
 
 	o := p.Server
 	o.FS, o.Root, o.Name, o.Logger, o.Catalog, o.Failed = p.FS, p.Root, p.name, p.Logger, p.master, p.fail
+	o.Controls = regionserver.Controls{Stop: p.askStop, Reload: func() error {
+		return p.Reload(func(next settings.Common) { p.regions.Reconfigure(next.Server) })
+	}}
 	o.Traffic = func() (t compaction.Traffic) {
 		t.Calls, t.Time = p.meter.Read()
 		return t

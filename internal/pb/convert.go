@@ -160,33 +160,6 @@ func (x *ServerName) Schema() cluster.ServerName {
 	return cluster.ServerName{Host: x.GetHostName(), Port: int(x.GetPort()), StartCode: int64(x.GetStartCode())}
 }
 
-// FromRegionLoad returns the figures' message.
-func FromRegionLoad(l cluster.RegionLoad) *RegionLoad {
-	return &RegionLoad{
-		RegionSpecifier:           FromRegionName(l.Region.Name()),
-		Stores:                    new(uint32(l.Stores)),
-		Storefiles:                new(uint32(l.Files)),
-		StorefileSize_MB:          new(Megabytes(l.FileSize)),
-		MemStoreSize_MB:           new(Megabytes(l.MemstoreSize)),
-		ReadRequestsCount:         new(l.Reads),
-		FilteredReadRequestsCount: new(l.FilteredReads),
-		WriteRequestsCount:        new(l.Writes),
-		TotalCompacting_KVs:       new(uint64(l.Compacting)),
-		CurrentCompacted_KVs:      new(uint64(l.Compacted)),
-		CompleteSequenceId:        new(l.FlushedSeq),
-		LastMajorCompactionTs:     new(uint64(l.OldestMajorCompactionAt)),
-	}
-}
-
-// Megabytes rounds a size down, but never to zero: tools take a region of size zero
-// for an empty one.
-func Megabytes(size int64) uint32 {
-	if size <= 0 {
-		return 0
-	}
-	return uint32(max(1, size>>20))
-}
-
 // FromSnapshot describes a snapshot as HBase does, in the version of its layout that has one manifest.
 func FromSnapshot(s cluster.Snapshot) *SnapshotDescription {
 	d := &SnapshotDescription{

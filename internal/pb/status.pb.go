@@ -759,9 +759,14 @@ type RegionLoad struct {
 	CompleteSequenceId        *uint64                     `protobuf:"varint,15,opt,name=complete_sequence_id,json=completeSequenceId" json:"complete_sequence_id,omitempty"`
 	DataLocality              *float32                    `protobuf:"fixed32,16,opt,name=data_locality,json=dataLocality" json:"data_locality,omitempty"`
 	LastMajorCompactionTs     *uint64                     `protobuf:"varint,17,opt,name=last_major_compaction_ts,json=lastMajorCompactionTs" json:"last_major_compaction_ts,omitempty"`
+	StoreCompleteSequenceId   []*StoreSequenceId          `protobuf:"bytes,18,rep,name=store_complete_sequence_id,json=storeCompleteSequenceId" json:"store_complete_sequence_id,omitempty"`
 	FilteredReadRequestsCount *uint64                     `protobuf:"varint,19,opt,name=filtered_read_requests_count,json=filteredReadRequestsCount" json:"filtered_read_requests_count,omitempty"`
+	StoreRefCount             *int32                      `protobuf:"varint,21,opt,name=store_ref_count,json=storeRefCount" json:"store_ref_count,omitempty"`
+	BlocksLocalWeight         *uint64                     `protobuf:"varint,24,opt,name=blocks_local_weight,json=blocksLocalWeight" json:"blocks_local_weight,omitempty"`
+	BlocksTotalWeight         *uint64                     `protobuf:"varint,26,opt,name=blocks_total_weight,json=blocksTotalWeight" json:"blocks_total_weight,omitempty"`
 	CompactionState           *RegionLoad_CompactionState `protobuf:"varint,27,opt,name=compaction_state,json=compactionState,enum=minke.wire.RegionLoad_CompactionState" json:"compaction_state,omitempty"`
 	RegionSize_MB             *uint32                     `protobuf:"varint,28,opt,name=region_size_MB,json=regionSizeMB" json:"region_size_MB,omitempty"`
+	CurrentRegionCachedRatio  *float32                    `protobuf:"fixed32,29,opt,name=current_region_cached_ratio,json=currentRegionCachedRatio" json:"current_region_cached_ratio,omitempty"`
 	unknownFields             protoimpl.UnknownFields
 	sizeCache                 protoimpl.SizeCache
 }
@@ -915,9 +920,37 @@ func (x *RegionLoad) GetLastMajorCompactionTs() uint64 {
 	return 0
 }
 
+func (x *RegionLoad) GetStoreCompleteSequenceId() []*StoreSequenceId {
+	if x != nil {
+		return x.StoreCompleteSequenceId
+	}
+	return nil
+}
+
 func (x *RegionLoad) GetFilteredReadRequestsCount() uint64 {
 	if x != nil && x.FilteredReadRequestsCount != nil {
 		return *x.FilteredReadRequestsCount
+	}
+	return 0
+}
+
+func (x *RegionLoad) GetStoreRefCount() int32 {
+	if x != nil && x.StoreRefCount != nil {
+		return *x.StoreRefCount
+	}
+	return 0
+}
+
+func (x *RegionLoad) GetBlocksLocalWeight() uint64 {
+	if x != nil && x.BlocksLocalWeight != nil {
+		return *x.BlocksLocalWeight
+	}
+	return 0
+}
+
+func (x *RegionLoad) GetBlocksTotalWeight() uint64 {
+	if x != nil && x.BlocksTotalWeight != nil {
+		return *x.BlocksTotalWeight
 	}
 	return 0
 }
@@ -932,6 +965,65 @@ func (x *RegionLoad) GetCompactionState() RegionLoad_CompactionState {
 func (x *RegionLoad) GetRegionSize_MB() uint32 {
 	if x != nil && x.RegionSize_MB != nil {
 		return *x.RegionSize_MB
+	}
+	return 0
+}
+
+func (x *RegionLoad) GetCurrentRegionCachedRatio() float32 {
+	if x != nil && x.CurrentRegionCachedRatio != nil {
+		return *x.CurrentRegionCachedRatio
+	}
+	return 0
+}
+
+type StoreSequenceId struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FamilyName    []byte                 `protobuf:"bytes,1,req,name=family_name,json=familyName" json:"family_name,omitempty"`
+	SequenceId    *uint64                `protobuf:"varint,2,req,name=sequence_id,json=sequenceId" json:"sequence_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreSequenceId) Reset() {
+	*x = StoreSequenceId{}
+	mi := &file_minke_status_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreSequenceId) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreSequenceId) ProtoMessage() {}
+
+func (x *StoreSequenceId) ProtoReflect() protoreflect.Message {
+	mi := &file_minke_status_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreSequenceId.ProtoReflect.Descriptor instead.
+func (*StoreSequenceId) Descriptor() ([]byte, []int) {
+	return file_minke_status_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *StoreSequenceId) GetFamilyName() []byte {
+	if x != nil {
+		return x.FamilyName
+	}
+	return nil
+}
+
+func (x *StoreSequenceId) GetSequenceId() uint64 {
+	if x != nil && x.SequenceId != nil {
+		return *x.SequenceId
 	}
 	return 0
 }
@@ -990,7 +1082,8 @@ const file_minke_status_proto_rawDesc = "" +
 	"\fregion_loads\x18\x05 \x03(\v2\x16.minke.wire.RegionLoadR\vregionLoads\x12*\n" +
 	"\x11report_start_time\x18\a \x01(\x04R\x0freportStartTime\x12&\n" +
 	"\x0freport_end_time\x18\b \x01(\x04R\rreportEndTime\x12(\n" +
-	"\x10info_server_port\x18\t \x01(\rR\x0einfoServerPort\"\xd6\b\n" +
+	"\x10info_server_port\x18\t \x01(\rR\x0einfoServerPort\"\xf7\n" +
+	"\n" +
 	"\n" +
 	"RegionLoad\x12F\n" +
 	"\x10region_specifier\x18\x01 \x02(\v2\x1b.minke.wire.RegionSpecifierR\x0fregionSpecifier\x12\x16\n" +
@@ -1012,15 +1105,25 @@ const file_minke_status_proto_rawDesc = "" +
 	"\x1atotal_static_bloom_size_KB\x18\x0e \x01(\rR\x16totalStaticBloomSizeKB\x120\n" +
 	"\x14complete_sequence_id\x18\x0f \x01(\x04R\x12completeSequenceId\x12#\n" +
 	"\rdata_locality\x18\x10 \x01(\x02R\fdataLocality\x127\n" +
-	"\x18last_major_compaction_ts\x18\x11 \x01(\x04R\x15lastMajorCompactionTs\x12?\n" +
-	"\x1cfiltered_read_requests_count\x18\x13 \x01(\x04R\x19filteredReadRequestsCount\x12Q\n" +
+	"\x18last_major_compaction_ts\x18\x11 \x01(\x04R\x15lastMajorCompactionTs\x12X\n" +
+	"\x1astore_complete_sequence_id\x18\x12 \x03(\v2\x1b.minke.wire.StoreSequenceIdR\x17storeCompleteSequenceId\x12?\n" +
+	"\x1cfiltered_read_requests_count\x18\x13 \x01(\x04R\x19filteredReadRequestsCount\x12&\n" +
+	"\x0fstore_ref_count\x18\x15 \x01(\x05R\rstoreRefCount\x12.\n" +
+	"\x13blocks_local_weight\x18\x18 \x01(\x04R\x11blocksLocalWeight\x12.\n" +
+	"\x13blocks_total_weight\x18\x1a \x01(\x04R\x11blocksTotalWeight\x12Q\n" +
 	"\x10compaction_state\x18\x1b \x01(\x0e2&.minke.wire.RegionLoad.CompactionStateR\x0fcompactionState\x12$\n" +
-	"\x0eregion_size_MB\x18\x1c \x01(\rR\fregionSizeMB\"F\n" +
+	"\x0eregion_size_MB\x18\x1c \x01(\rR\fregionSizeMB\x12=\n" +
+	"\x1bcurrent_region_cached_ratio\x18\x1d \x01(\x02R\x18currentRegionCachedRatio\"F\n" +
 	"\x0fCompactionState\x12\b\n" +
 	"\x04NONE\x10\x00\x12\t\n" +
 	"\x05MINOR\x10\x01\x12\t\n" +
 	"\x05MAJOR\x10\x02\x12\x13\n" +
-	"\x0fMAJOR_AND_MINOR\x10\x03*\x98\x02\n" +
+	"\x0fMAJOR_AND_MINOR\x10\x03\"S\n" +
+	"\x0fStoreSequenceId\x12\x1f\n" +
+	"\vfamily_name\x18\x01 \x02(\fR\n" +
+	"familyName\x12\x1f\n" +
+	"\vsequence_id\x18\x02 \x02(\x04R\n" +
+	"sequenceId*\x98\x02\n" +
 	"\x06Option\x12\x11\n" +
 	"\rHBASE_VERSION\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1053,7 +1156,7 @@ func file_minke_status_proto_rawDescGZIP() []byte {
 }
 
 var file_minke_status_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_minke_status_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_minke_status_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_minke_status_proto_goTypes = []any{
 	(Option)(0),                     // 0: minke.wire.Option
 	(RegionLoad_CompactionState)(0), // 1: minke.wire.RegionLoad.CompactionState
@@ -1066,38 +1169,40 @@ var file_minke_status_proto_goTypes = []any{
 	(*LiveServerInfo)(nil),          // 8: minke.wire.LiveServerInfo
 	(*ServerLoad)(nil),              // 9: minke.wire.ServerLoad
 	(*RegionLoad)(nil),              // 10: minke.wire.RegionLoad
-	(*ServerName)(nil),              // 11: minke.wire.ServerName
-	(*ClusterId)(nil),               // 12: minke.wire.ClusterId
-	(*RegionSpecifier)(nil),         // 13: minke.wire.RegionSpecifier
-	(*RegionState)(nil),             // 14: minke.wire.RegionState
-	(*TableName)(nil),               // 15: minke.wire.TableName
+	(*StoreSequenceId)(nil),         // 11: minke.wire.StoreSequenceId
+	(*ServerName)(nil),              // 12: minke.wire.ServerName
+	(*ClusterId)(nil),               // 13: minke.wire.ClusterId
+	(*RegionSpecifier)(nil),         // 14: minke.wire.RegionSpecifier
+	(*RegionState)(nil),             // 15: minke.wire.RegionState
+	(*TableName)(nil),               // 16: minke.wire.TableName
 }
 var file_minke_status_proto_depIdxs = []int32{
 	3,  // 0: minke.wire.ClusterStatus.hbase_version:type_name -> minke.wire.HBaseVersionFileContent
 	8,  // 1: minke.wire.ClusterStatus.live_servers:type_name -> minke.wire.LiveServerInfo
-	11, // 2: minke.wire.ClusterStatus.dead_servers:type_name -> minke.wire.ServerName
+	12, // 2: minke.wire.ClusterStatus.dead_servers:type_name -> minke.wire.ServerName
 	5,  // 3: minke.wire.ClusterStatus.regions_in_transition:type_name -> minke.wire.RegionInTransition
-	12, // 4: minke.wire.ClusterStatus.cluster_id:type_name -> minke.wire.ClusterId
+	13, // 4: minke.wire.ClusterStatus.cluster_id:type_name -> minke.wire.ClusterId
 	4,  // 5: minke.wire.ClusterStatus.master_coprocessors:type_name -> minke.wire.Coprocessor
-	11, // 6: minke.wire.ClusterStatus.master:type_name -> minke.wire.ServerName
-	11, // 7: minke.wire.ClusterStatus.backup_masters:type_name -> minke.wire.ServerName
-	11, // 8: minke.wire.ClusterStatus.servers_name:type_name -> minke.wire.ServerName
+	12, // 6: minke.wire.ClusterStatus.master:type_name -> minke.wire.ServerName
+	12, // 7: minke.wire.ClusterStatus.backup_masters:type_name -> minke.wire.ServerName
+	12, // 8: minke.wire.ClusterStatus.servers_name:type_name -> minke.wire.ServerName
 	6,  // 9: minke.wire.ClusterStatus.table_region_states_count:type_name -> minke.wire.TableRegionStatesCount
-	11, // 10: minke.wire.ClusterStatus.unknown_servers:type_name -> minke.wire.ServerName
-	13, // 11: minke.wire.RegionInTransition.spec:type_name -> minke.wire.RegionSpecifier
-	14, // 12: minke.wire.RegionInTransition.region_state:type_name -> minke.wire.RegionState
-	15, // 13: minke.wire.TableRegionStatesCount.table_name:type_name -> minke.wire.TableName
+	12, // 10: minke.wire.ClusterStatus.unknown_servers:type_name -> minke.wire.ServerName
+	14, // 11: minke.wire.RegionInTransition.spec:type_name -> minke.wire.RegionSpecifier
+	15, // 12: minke.wire.RegionInTransition.region_state:type_name -> minke.wire.RegionState
+	16, // 13: minke.wire.TableRegionStatesCount.table_name:type_name -> minke.wire.TableName
 	7,  // 14: minke.wire.TableRegionStatesCount.region_states_count:type_name -> minke.wire.RegionStatesCount
-	11, // 15: minke.wire.LiveServerInfo.server:type_name -> minke.wire.ServerName
+	12, // 15: minke.wire.LiveServerInfo.server:type_name -> minke.wire.ServerName
 	9,  // 16: minke.wire.LiveServerInfo.server_load:type_name -> minke.wire.ServerLoad
 	10, // 17: minke.wire.ServerLoad.region_loads:type_name -> minke.wire.RegionLoad
-	13, // 18: minke.wire.RegionLoad.region_specifier:type_name -> minke.wire.RegionSpecifier
-	1,  // 19: minke.wire.RegionLoad.compaction_state:type_name -> minke.wire.RegionLoad.CompactionState
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 18: minke.wire.RegionLoad.region_specifier:type_name -> minke.wire.RegionSpecifier
+	11, // 19: minke.wire.RegionLoad.store_complete_sequence_id:type_name -> minke.wire.StoreSequenceId
+	1,  // 20: minke.wire.RegionLoad.compaction_state:type_name -> minke.wire.RegionLoad.CompactionState
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_minke_status_proto_init() }
@@ -1113,7 +1218,7 @@ func file_minke_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_minke_status_proto_rawDesc), len(file_minke_status_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,6 +22,8 @@ type handle struct {
 	host   *Host
 	name   string
 	reader *hfile.Reader
+	// localSize is how much of it was on this machine when it was opened.
+	localSize int64
 	// Under the lock of handles.
 	refs     int
 	replaced bool
@@ -58,7 +60,7 @@ func (h *Host) open(slice cluster.Slice) (*handle, error) {
 	if all.byName == nil {
 		all.byName = map[string]*handle{}
 	}
-	all.byName[slice.File] = &handle{host: h, name: slice.File, reader: reader, refs: 1}
+	all.byName[slice.File] = &handle{host: h, name: slice.File, reader: reader, localSize: storage.LocalSize(f, slice.Size), refs: 1}
 	return all.byName[slice.File], nil
 }
 

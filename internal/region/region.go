@@ -159,24 +159,3 @@ func (r *Region) grow(bytes int64) {
 	r.memstoreSize.Add(bytes)
 	r.host.Memory.Add(r, bytes)
 }
-
-// Load returns the region's figures.
-func (r *Region) Load() cluster.RegionLoad {
-	load := cluster.RegionLoad{
-		Region: r.info, Epoch: r.epoch, MemstoreSize: r.MemstoreSize(),
-		Reads: r.reads.Load(), FilteredReads: r.filteredReads.Load(), Writes: r.writes.Load(),
-	}
-	if v := r.view.Load(); v != nil {
-		load.Stores = len(v.stores)
-		for i, s := range v.stores {
-			for _, f := range s.files {
-				load.Files, load.FileSize = load.Files+1, load.FileSize+f.liveSize
-			}
-			if i == 0 || s.majorCompactedAt < load.OldestMajorCompactionAt {
-				load.OldestMajorCompactionAt = s.majorCompactedAt
-			}
-			load.FlushedSeq = max(load.FlushedSeq, s.flushedSeq)
-		}
-	}
-	return load
-}

@@ -116,20 +116,35 @@ func serverLoadFields(l *cluster.ServerLoad, c *record.Codec) {
 	record.Number(c, 1, &l.UsedMemory)
 	record.Number(c, 2, &l.MaxMemory)
 	record.List(c, 3, &l.Regions, regionLoadFields)
+	record.Number(c, 4, &l.Requests)
+	record.Number(c, 5, &l.RecentRequests)
+	record.Number(c, 6, &l.RecentMillis)
 }
 
 func regionLoadFields(l *cluster.RegionLoad, c *record.Codec) {
 	record.Message(c, 1, &l.Region, record.Region)
 	record.Number(c, 2, &l.Epoch)
-	record.Number(c, 3, &l.Stores)
+	record.List(c, 3, &l.Stores, storeLoadFields)
 	record.Number(c, 4, &l.Files)
 	record.Number(c, 5, &l.FileSize)
 	record.Number(c, 6, &l.MemstoreSize)
 	record.Number(c, 7, &l.Reads)
 	record.Number(c, 8, &l.FilteredReads)
 	record.Number(c, 9, &l.Writes)
-	record.Number(c, 10, &l.FlushedSeq)
+	record.Number(c, 10, &l.FileReaders)
 	record.Number(c, 11, &l.OldestMajorCompactionAt)
 	record.Number(c, 12, &l.Compacting)
 	record.Number(c, 13, &l.Compacted)
+	record.Number(c, 14, &l.Compactions)
+	record.Number(c, 15, &l.PlainSize)
+	record.Number(c, 16, &l.LocalSize)
+	record.Number(c, 17, &l.CachedSize)
+	record.Number(c, 18, &l.RootIndexSize)
+	record.Number(c, 19, &l.IndexSize)
+	record.Number(c, 20, &l.BloomSize)
+}
+
+func storeLoadFields(l *cluster.StoreLoad, c *record.Codec) {
+	record.Text(c, 1, &l.Family)
+	record.Number(c, 2, &l.FlushedSeq)
 }

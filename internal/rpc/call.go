@@ -87,6 +87,14 @@ func Unary[Request, Response proto.Message](serve func(*Call, Request) (Response
 	}
 }
 
+// Constant answers every request with one response, or for nil with one that has no fields.
+func Constant(response proto.Message) Handler {
+	return func(call *Call) (err error) {
+		call.Response, err = proto.MarshalOptions{}.MarshalAppend(call.Response, response)
+		return err
+	}
+}
+
 // Unmarshal decodes a client's message, and fails with an error that is not retried.
 func Unmarshal(data []byte, message proto.Message) error {
 	if err := proto.Unmarshal(data, message); err != nil {

@@ -19,9 +19,12 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/minkedb/minke/internal/exception"
 )
 
 const (
@@ -34,10 +37,22 @@ const (
 type Service struct {
 	Name    string
 	Methods map[string]Handler
+	// Absent has, under a reason, the names of methods that are not served.
+	Absent map[string][]string
 	// Refuse, unless nil, answers every call in the place of Methods.
 	Refuse func(*Client) error
 	// Internal marks a service between a master and its servers, which needs no Lease.
 	Internal bool
+}
+
+// lacks returns the error for a method that is not served.
+func (s *Service) lacks(method string) error {
+	for reason, methods := range s.Absent {
+		if slices.Contains(methods, method) {
+			return exception.DoNotRetry.New("Minke does not implement %s.%s: %s", s.Name, method, reason)
+		}
+	}
+	return exception.DoNotRetry.New("Minke does not implement %s.%s", s.Name, method)
 }
 
 // Options configure a Server.

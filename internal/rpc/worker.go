@@ -225,7 +225,7 @@ func (w *worker) dispatch(service *Service, header *requestHeader, body []byte) 
 	}
 	handler := service.Methods[string(header.method)]
 	if handler == nil {
-		return exception.DoNotRetry.New("Minke does not implement %s.%s", service.Name, header.method)
+		return service.lacks(string(header.method))
 	}
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -28,10 +28,7 @@ import (
 // KeyMemory is the key from which a region server's limits are derived.
 const KeyMemory = "minke.memory"
 
-const (
-	keyBalancePeriod = "hbase.balancer.period"
-	minMemory        = 16 << 20
-)
+const minMemory = 16 << 20
 
 // Common is what every kind of process is told.
 type Common struct {
@@ -42,32 +39,55 @@ type Common struct {
 	// These two lack what they need to find their files and each other.
 	Master master.Options
 	Server regionserver.Options
+
+	site *config.Config
 }
 
 // Read reads the common keys, with hsync as the default of hbase.wal.hsync. Its error
 // covers the keys that the caller has read before.
 func Read(c *config.Config, hsync bool) (Common, error) {
 	o := Common{
+		site:        c,
 		ZNodeParent: path.Join("/", c.String("zookeeper.znode.parent", "/hbase")),
 		MaxRequest:  int(positive(c, "hbase.ipc.max.request.size", 256<<20)),
 		Memory:      c.Int64(KeyMemory, max(memory.Available()/4, minMemory)),
 		Master: master.Options{
-			SanityChecks:  c.Bool("hbase.table.sanity.checks", true),
-			SnapshotTTL:   time.Duration(min(c.Int64("hbase.master.snapshot.ttl", 0), math.MaxInt32)) * time.Second,
-			TrashDelay:    c.Millis("hbase.master.hfilecleaner.ttl", 5*time.Minute),
-			BalancePeriod: c.Millis(keyBalancePeriod, time.Minute),
+			SanityChecks:    c.Bool("hbase.table.sanity.checks", true),
+			SnapshotTTL:     time.Duration(min(c.Int64("hbase.master.snapshot.ttl", 0), math.MaxInt32)) * time.Second,
+			TrashDelay:      c.Millis("hbase.master.hfilecleaner.ttl", 5*time.Minute),
+			BalancePeriod:   period(c, "hbase.balancer.period", time.Minute),
+			NormalizePeriod: period(c, "hbase.normalizer.period", 5*time.Minute),
+			Normalizer:      split.DefaultNormalizer().With(c.Bool, c.Int64),
 		},
 	}
 	if o.Memory < minMemory {
 		c.Reject(KeyMemory, "the least is 16m")
 	}
-	if o.Master.BalancePeriod <= 0 {
-		c.Reject(keyBalancePeriod, "it must be above 0; the balancer has a switch of its own")
-	}
 	var err error
 	o.Server, err = serverOptions(c, o.Memory, hsync)
 	refuseMissingFeatures(c)
 	return o, cmp.Or(c.Err(), err)
+}
+
+// Reload reads the settings again from where they came, and unless one is bad hands them to apply.
+func (o Common) Reload(apply func(Common)) error {
+	site, err := o.site.Reload()
+	if err != nil {
+		return err
+	}
+	next, err := Read(site, !o.Server.NoSync)
+	if err == nil {
+		apply(next)
+	}
+	return err
+}
+
+func period(c *config.Config, key string, fallback time.Duration) time.Duration {
+	d := c.Millis(key, fallback)
+	if d <= 0 {
+		c.Reject(key, "it must be above 0; there is a switch to turn this work off")
+	}
+	return d
 }
 
 func serverOptions(c *config.Config, memory int64, hsync bool) (regionserver.Options, error) {

@@ -32,7 +32,10 @@ type Server struct {
 	Master             *master.Master
 	Regions            *regionserver.Server
 
-	failed chan error
+	failed  chan error
+	stopped chan struct{}
+	// starting keeps a client's request to stop waiting until undo is complete.
+	starting sync.Mutex
 	// undo stops what has been started, last first.
 	undo []func() error
 	once sync.Once
@@ -41,7 +44,9 @@ type Server struct {
 
 // Start recovers the folder, which it makes if need be, and serves it.
 func Start(o Options) (*Server, error) {
-	s := &Server{failed: make(chan error, 1)}
+	s := &Server{failed: make(chan error, 1), stopped: make(chan struct{})}
+	s.starting.Lock()
+	defer s.starting.Unlock()
 	if err := s.start(o); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
@@ -78,6 +83,7 @@ func (s *Server) start(o Options) error {
 	s.Address, s.ZooKeeper = name.Address(), net.JoinHostPort(o.Host, strconv.Itoa(zooKeeperPort))
 
 	o.Master.FS, o.Master.Root, o.Master.Name, o.Master.Logger = fs, root, name, logger
+	o.Master.Stop = func(bool) { s.stopSoon() }
 	if s.Master, err = master.Open(o.Master); err != nil {
 		return err
 	}
@@ -90,6 +96,7 @@ func (s *Server) start(o Options) error {
 		return t
 	}
 	o.Server.Failed = func(err error) { s.failed <- err }
+	o.Server.Controls = regionserver.Controls{Stop: s.stopSoon, Reload: func() error { return o.Reload(s.reconfigure) }}
 	if s.Regions, err = regionserver.Start(o.Server); err != nil {
 		return err
 	}
@@ -149,10 +156,27 @@ func (s *Server) listen(host string, port int, key string) (net.Listener, int, e
 // Failed yields the error with which the log has stopped, if it ever does.
 func (s *Server) Failed() <-chan error { return s.failed }
 
+// Stopped is closed once Stop has ended, which a client can bring about.
+func (s *Server) Stopped() <-chan struct{} { return s.stopped }
+
+func (s *Server) stopSoon() {
+	go func() {
+		s.starting.Lock()
+		defer s.starting.Unlock()
+		_ = s.Stop() // it tells its owner too
+	}()
+}
+
+func (s *Server) reconfigure(next settings.Common) {
+	s.Master.Reconfigure(next.Master)
+	s.Regions.Reconfigure(next.Server)
+}
+
 // Stop finishes the calls under way, flushes every region and lets go of the folder.
 // It may be repeated.
 func (s *Server) Stop() error {
 	s.once.Do(func() {
+		defer close(s.stopped)
 		for _, undo := range slices.Backward(s.undo) {
 			s.err = errors.Join(s.err, undo())
 		}

@@ -39,6 +39,20 @@ type Stream interface {
 	Close() error
 }
 
+// A Placed file knows which machines hold it.
+type Placed interface {
+	// LocalSize returns how many of its bytes have a replica on this machine.
+	LocalSize() int64
+}
+
+// LocalSize is Placed.LocalSize for any open file of a size.
+func LocalSize(f vfs.File, size int64) int64 {
+	if placed, ok := f.(Placed); ok {
+		return placed.LocalSize()
+	}
+	return size
+}
+
 func distributed(fs vfs.FS) (Distributed, bool) {
 	d, ok := vfs.Root(fs).(Distributed)
 	return d, ok

@@ -37,6 +37,16 @@ func ForAlter(t *schema.Table, sanityChecks bool) (*schema.Table, error) {
 	return admit(t, nil, sanityChecks)
 }
 
+// WithTracker returns a copy of a table's or family's settings that names a store file tracker.
+func WithTracker(values map[string]string, tracker string) (map[string]string, error) {
+	const classes = "org.apache.hadoop.hbase.regionserver.storefiletracker."
+	if !slices.Contains([]string{"DEFAULT", "FILE"}, strings.ToUpper(tracker)) &&
+		tracker != classes+"DefaultStoreFileTracker" && tracker != classes+"FileBasedStoreFileTracker" {
+		return nil, refuse("the store file tracker %.200q is neither DEFAULT nor FILE", tracker)
+	}
+	return merge(values, map[string]string{trackerKey: tracker}), nil
+}
+
 // admit does what HBase does on reading a descriptor: a table's configuration
 // joins its attributes, and an empty value is no value.
 func admit(given *schema.Table, defaults map[string]string, sanityChecks bool) (*schema.Table, error) {
@@ -104,6 +114,9 @@ func check(t *schema.Table) error {
 		}
 	}
 	if _, err := split.PolicyFor(t, split.Defaults{}); err != nil {
+		return refuse("%w", err)
+	}
+	if _, err := split.DefaultNormalizer().For(t); err != nil {
 		return refuse("%w", err)
 	}
 	for i, f := range t.Families {
