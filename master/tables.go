@@ -73,14 +73,14 @@ func (m *Master) FlushTable(name schema.TableName, families ...[]byte) error {
 func (m *Master) createTable(given *schema.Table, splits [][]byte) operation {
 	t, refusal := descriptor.ForCreate(given, m.tuning.Load().sanityChecks)
 	return operation{given.Name, func(e *catalog.Edit) error {
+		if _, err := m.table(e.State, given.Name); err == nil {
+			return exception.TableExists.New("%s", given.Name)
+		}
 		if refusal != nil {
 			return refusal
 		}
 		if _, err := namespace(e.State, t.Name.Namespace); err != nil {
 			return err
-		}
-		if _, err := m.table(e.State, t.Name); err == nil {
-			return exception.TableExists.New("%s", t.Name)
 		}
 		return m.putTable(e, catalog.Table{Schema: t}, splits, nil)
 	}}

@@ -119,7 +119,7 @@ func newFleetOn(t testing.TB, disk vfs.FS, root string) *fleet {
 	f.meta = name
 
 	listener, name = f.listen()
-	endpoint := coord.NewEndpoint(directory, f.logger())
+	endpoint := coord.NewEndpoint(directory, nil, f.logger())
 	go func() { _ = endpoint.Serve(listener) }() // its clients would fail
 	t.Cleanup(endpoint.Close)
 	f.zooKeeper = name.Address()
