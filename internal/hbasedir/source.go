@@ -89,10 +89,10 @@ func (r *sourceReader) read(ctx context.Context, name string) error {
 
 // servedRegions returns the regions that hold the table's rows, in order.
 func servedRegions(manifest *pb.SnapshotDataManifest) ([]*pb.SnapshotRegionManifest, error) {
-	mob := mobRegion(manifest.TableSchema.TableName.Schema()).Encoded()
 	regions := slices.DeleteFunc(manifest.RegionManifests, func(m *pb.SnapshotRegionManifest) bool {
 		// A split parent's files count through its daughters, and a replica's through its primary.
-		return m.RegionInfo.GetSplit() || m.RegionInfo.GetReplicaId() != 0 || m.RegionInfo.Schema().Encoded() == mob
+		region := m.RegionInfo.Schema()
+		return m.RegionInfo.GetSplit() || m.RegionInfo.GetReplicaId() != 0 || region.Name() == mobRegion(region.Table).Name()
 	})
 	slices.SortFunc(regions, func(a, b *pb.SnapshotRegionManifest) int {
 		return bytes.Compare(a.RegionInfo.StartKey, b.RegionInfo.StartKey)

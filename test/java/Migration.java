@@ -26,6 +26,7 @@ import org.apache.hadoop.hbase.util.Bytes;
  *
  * <p>"fill DIR" makes tables whose files are of every kind, with DIR as scratch. "scan DIR
  * ROOT SNAPSHOT" prints what TableSnapshotScanner reads of a snapshot in a folder.
+ * "compact" leaves snapshots from before and after a compaction.
  */
 public class Migration {
   static final Configuration conf = HBaseConfiguration.create();
@@ -40,7 +41,11 @@ public class Migration {
     } else {
       connection = ConnectionFactory.createConnection(conf);
       admin = connection.getAdmin();
-      fill(new Path(args[1]));
+      if (args[0].equals("fill")) {
+        fill(new Path(args[1]));
+      } else {
+        compact();
+      }
     }
     System.exit(0);
   }
@@ -104,6 +109,22 @@ public class Migration {
     admin.mergeRegionsAsync(admin.getRegions(old).stream().filter(r -> r.getReplicaId() == 0).skip(1)
       .map(RegionInfo::getEncodedNameAsBytes).toArray(byte[][]::new), false).get();
     admin.snapshot("merged", old);
+  }
+
+  static void compact() throws Exception {
+    TableName name = TableName.valueOf("compacted");
+    admin.createTable(table(name).setCompactionEnabled(true).build());
+    write(name, 0, ROWS);
+    admin.flush(name);
+    write(name, 0, ROWS);
+    admin.snapshot("uncompacted", name);
+    admin.majorCompact(name);
+    while (admin.getRegionMetrics(admin.getRegionServers().iterator().next(), name).get(0).getStoreFileCount() > 1) {
+      Thread.sleep(50);
+    }
+    admin.snapshot("compacted", name);
+    admin.disableTable(name);
+    admin.deleteTable(name);
   }
 
   static byte[] row(int i) {
