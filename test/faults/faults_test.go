@@ -21,7 +21,7 @@ var (
 	kill      = blow{"kill -9", true, func(_ *testbed, p *process) func() { return p.end(syscall.SIGKILL) }}
 	terminate = blow{"SIGTERM", true, func(_ *testbed, p *process) func() { return p.end(syscall.SIGTERM) }}
 	pause     = blow{"SIGSTOP", true, func(_ *testbed, p *process) func() {
-		p.change(func() { p.deprived = true })
+		p.allow(ousted, mute)
 		p.signal(syscall.SIGSTOP)
 		return func() { p.signal(syscall.SIGCONT) }
 	}}
@@ -29,7 +29,7 @@ var (
 	// with writes that it took under its lease and has yet to log. Only the fence stops those.
 	pauseDeaf = blow{"SIGSTOP in a write, waking without ZooKeeper", true, func(b *testbed, p *process) func() {
 		letLog := cutHDFS.strike(b, p)
-		time.Sleep(200 * time.Millisecond)
+		time.Sleep(400 * time.Millisecond)
 		wake, hear := pause.strike(b, p), cutZooKeeper.strike(b, p)
 		letLog()
 		return func() {
@@ -53,18 +53,18 @@ func partition(from string, ousts bool, sides ...func(*testbed, *process) []end)
 		for _, side := range sides {
 			ends = append(ends, side(b, p)...)
 		}
-		if ousts || from == "HDFS" {
-			p.change(func() { p.deprived = true })
-		}
 		return b.network.cut(p.host, ends...)
 	}}
 }
 
-func (b *testbed) zooKeeperEnds(*process) []end {
+// zooKeeperEnds, like hdfsEnds, also allows the exits that follow from losing them.
+func (b *testbed) zooKeeperEnds(p *process) []end {
+	p.allow(ousted)
 	return []end{{host{address: loopback}, fmt.Sprint(b.zooKeeper.Port)}}
 }
 
-func (b *testbed) hdfsEnds(*process) []end {
+func (b *testbed) hdfsEnds(p *process) []end {
+	p.allow(mute)
 	h := host{address: loopback}
 	return []end{{h, fmt.Sprintf("1-%d", b.zooKeeper.Port-1)}, {h, fmt.Sprintf("%d-65534", b.zooKeeper.Port+1)}}
 }
@@ -109,7 +109,7 @@ func (l length) draw(random *rand.Rand) time.Duration {
 	case borderline:
 		return between(random, session/2, 2*session)
 	}
-	return between(random, 2*session, 4*session)
+	return between(random, 2*session, 5*session)
 }
 
 // Faults that hit no process of Minke.

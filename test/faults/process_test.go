@@ -7,11 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/ensemble"
 	"github.com/minkedb/minke/internal/hbasetest"
 )
@@ -19,6 +21,19 @@ import (
 const restartDelay = 200 * time.Millisecond
 
 var crashReport = regexp.MustCompile(`(?m)^(panic: |fatal error: |WARNING: DATA RACE|goroutine \d+ \[).*|level=ERROR.*panic.*`)
+
+// An excuse is a cause of an exit, by the error that the process prints.
+type excuse struct {
+	name string
+	line *regexp.Regexp
+}
+
+var (
+	// A loaded machine can end a session without any fault.
+	expired = excuse{"its session expired", regexp.MustCompile(regexp.QuoteMeta(ensemble.ErrExpired.Error()))}
+	ousted  = excuse{"it found itself fenced", regexp.MustCompile(`^minke: (log |.*` + cluster.ErrStale.Error() + `|.*has taken over the catalog)`)}
+	mute    = excuse{"it could not write to HDFS", regexp.MustCompile(`^minke: (log |this master cannot write to HDFS)`)}
+)
 
 // A process is a master or a region server that is restarted whenever it exits, as by
 // systemd. An exit that no fault explains fails the test.
@@ -36,8 +51,8 @@ type process struct {
 	holds int
 	// signalled is what has told this life to end, if anything.
 	signalled syscall.Signal
-	// deprived says that it may find its log fenced or out of reach, and stop for that.
-	deprived bool
+	// excuses are what the present fault allows it to exit with.
+	excuses []excuse
 }
 
 func (p *process) rpcAddress() string { return p.address + ":" + rpcPort }
@@ -89,19 +104,19 @@ func (p *process) judge(exit *os.ProcessState, log []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running = nil
-	lastLine := log[bytes.LastIndexByte(log, '\n')+1:]
+	// An error may have several lines.
+	farewell := log[max(0, bytes.LastIndex(log, []byte("minke: "))):]
+	excuses := append([]excuse{expired}, p.excuses...)
+	excused := slices.IndexFunc(excuses, func(e excuse) bool { return e.line.Match(farewell) })
 	switch status := exit.Sys().(syscall.WaitStatus); {
 	case crashReport.Match(log):
 		p.t.Errorf("%s has crashed: %s; see %s", p.name, crashReport.Find(log), p.log)
 	case p.t.Context().Err() != nil, status.Signaled() && status.Signal() == p.signalled:
 	case p.signalled == syscall.SIGTERM && exit.Success():
-	case bytes.Contains(lastLine, []byte(ensemble.ErrExpired.Error())):
-		p.note("exit: the session expired")
-	case p.deprived && exit.ExitCode() == 1:
-		p.t.Logf("%s: %s", p.name, lastLine)
-		p.note("exit: fenced or cut off from HDFS")
+	case excused >= 0 && exit.ExitCode() == 1:
+		p.note("exit: " + excuses[excused].name)
 	default:
-		p.t.Errorf("%s ended without a cause (%s): %s; see %s", p.name, exit, lastLine, p.log)
+		p.t.Errorf("%s ended without a cause (%s): %.500s; see %s", p.name, exit, farewell, p.log)
 	}
 }
 
@@ -123,6 +138,10 @@ func (p *process) end(s syscall.Signal) (release func()) {
 	p.change(func() { p.holds++ })
 	p.signal(s)
 	return func() { p.change(func() { p.holds-- }) }
+}
+
+func (p *process) allow(excuses ...excuse) {
+	p.change(func() { p.excuses = append(p.excuses, excuses...) })
 }
 
 func (p *process) change(edit func()) {

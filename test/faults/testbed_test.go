@@ -64,7 +64,9 @@ func startTestbed(t *testing.T, binary, logs string, note func(event string)) *t
 			fmt.Sprint("-Dzookeeper.session.timeout=", session.Milliseconds()),
 			"-Dminke.memory=256m", "-Dhbase.hregion.memstore.flush.size=64k", "-Dhbase.table.sanity.checks=false",
 			// A file that is wrongly deleted must be missed within the run.
-			"-Dhbase.master.hfilecleaner.ttl=2000", "-Dhbase.balancer.period=3000")
+			"-Dhbase.master.hfilecleaner.ttl=2000", "-Dhbase.balancer.period=3000",
+			// A stopping server waits for the scanners that clients have given up.
+			"-Dhbase.client.scanner.timeout.period=2000")
 		b.processes = append(b.processes, p)
 		supervisors.Go(p.supervise)
 	}
@@ -198,6 +200,6 @@ func (b *testbed) awaitWhole() {
 		return nil
 	})
 	for _, p := range b.processes {
-		p.change(func() { p.deprived = false })
+		p.change(func() { p.excuses = nil })
 	}
 }

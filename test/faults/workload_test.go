@@ -69,14 +69,15 @@ func startWorkload(t *testing.T, zooKeeper string, l *ledger, seeds *rand.Rand) 
 	repeat(3, 10*time.Millisecond, calls("retrying", retrying, increment, increment, get))
 
 	// These wait for it, each on a connection of its own, with writes that it may yet acknowledge.
-	for range 6 {
-		repeat(1, 15*time.Millisecond, calls("patient", w.connect(client.Config{Attempts: 1, Timeout: callTimeout}), withoutNonces...))
+	// They are gohbase, since our client leaves a server that the cluster has replaced.
+	for range 8 {
+		repeat(1, 10*time.Millisecond, calls("patient", w.connectGohbase(gohbase.RpcQueueSize(1)), withoutNonces...))
 	}
 	repeat(5, 5*time.Millisecond, calls("gohbase", w.connectGohbase(), withoutNonces...))
 
 	// Only a read that starts after the successor's write can be stale, so these do not
 	// wait for one answer before they ask again.
-	for _, d := range []driver{w.connect(client.Config{Attempts: 1, Timeout: callTimeout}), w.connectGohbase()} {
+	for _, d := range []driver{w.connectGohbase(gohbase.RpcQueueSize(1)), w.connectGohbase()} {
 		waiting := make(chan struct{}, 60)
 		repeat(1, 100*time.Millisecond, func(random *rand.Rand) {
 			select {
@@ -122,8 +123,8 @@ func connect(t *testing.T, zooKeeper string, config client.Config) (c *client.Cl
 
 func (w *workload) connect(config client.Config) ours { return ours{connect(w.t, w.zooKeeper, config)} }
 
-func (w *workload) connectGohbase() theirs {
-	c := gohbase.NewClient(w.zooKeeper)
+func (w *workload) connectGohbase(options ...gohbase.Option) theirs {
+	c := gohbase.NewClient(w.zooKeeper, options...)
 	w.t.Cleanup(c.Close)
 	return theirs{c}
 }
