@@ -6,13 +6,17 @@ import (
 	"time"
 )
 
-// cutOffSessions is for how many session timeouts an active master may be unable to write.
-const cutOffSessions = 3
+// An active master may be unable to write for so many session timeouts, and at least for so
+// long. A short session does not make a busy HDFS quicker, and the standby would find it as slow.
+const (
+	cutOffSessions = 3
+	shortestCutOff = 30 * time.Second
+)
 
 // resignIfCutOff ends an active master that cannot write to HDFS while there is a standby,
 // which perhaps can. ZooKeeper would keep it elected, with every recovery waiting for it.
 func (p *masterProcess) resignIfCutOff(ctx context.Context) {
-	patience := cutOffSessions * p.session.Timeout()
+	patience := max(cutOffSessions*p.session.Timeout(), shortestCutOff)
 	var alarm *time.Timer
 	alarm = time.AfterFunc(time.Hour, func() {
 		if view, _ := p.session.View(); len(view.Masters) > 1 && ctx.Err() == nil {

@@ -109,7 +109,7 @@ func (l length) draw(random *rand.Rand) time.Duration {
 	case borderline:
 		return between(random, session/2, 2*session)
 	}
-	return between(random, 2*session, 5*session)
+	return between(random, 2*session, 4*session)
 }
 
 // Faults that hit no process of Minke.
@@ -129,6 +129,13 @@ type fault struct {
 	// during is what the blow is aimed at, if anything.
 	during  string
 	trouble string
+}
+
+func (f fault) endsInTakeover() bool {
+	if f.length != lasting || f.blow == nil || f.trouble == zooKeeperRestart {
+		return false
+	}
+	return f.blow.ousts || f.blow.name == cutHDFS.name && f.target == activeMaster
 }
 
 // opening is how every run begins. It has what shows a missing fence or lease.

@@ -82,7 +82,7 @@ func (n *nemesis) inflict(f fault) {
 		heals = append(heals, n.zooKeeper.Restart)
 	}
 
-	if f.length == lasting && f.blow != nil && f.blow.ousts && f.trouble != zooKeeperRestart {
+	if f.endsInTakeover() {
 		await(n.t, "others to take over from "+victim.name, func() error { return n.doesWithout(victim) })
 		n.logf("others have taken over")
 		time.Sleep(between(random, time.Second, 2*time.Second))
