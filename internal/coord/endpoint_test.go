@@ -164,6 +164,15 @@ func TestFourLetterWords(t *testing.T) {
 	require.Equal(t, zk.ModeStandalone, stats[0].Mode)
 	require.EqualValues(t, 7, stats[0].NodeCount)
 	require.EqualValues(t, 1, stats[0].Received)
+
+	conn, err := net.Dial("tcp", address)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, conn.Close()) }()
+	_, err = io.WriteString(conn, "stat")
+	require.NoError(t, err)
+	text, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	require.Regexp(t, `(?s)\nClients:\n.*/`+conn.LocalAddr().String()+`\n.*\nLatency .*\nSent: 1\n`, string(text))
 }
 
 func request(op int32, body []byte) []byte {
