@@ -36,6 +36,7 @@ func TestCluster(t *testing.T) {
 		"Takeover": testTakeover, "RollingRestart": testRollingRestart, "MetaWithoutMaster": testMetaWithoutMaster,
 		"OtherClusters": testOtherClusters, "HBase": testRefusesHBase, "HDFS": testOnHDFS,
 		"PlacementCommands": testPlacementCommands, "Replacement": testReplacement, "LostReplies": testLostReplies,
+		"TableZNodes": testTableZNodes,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -15,8 +15,6 @@ import (
 )
 
 var gohbaseSkips = map[string]string{
-	"TestSnapshot":                      "Minke has no snapshots",
-	"TestRestoreSnapshot":               "Minke has no snapshots",
 	"TestChangingRegionServers":         "it runs HBase's start scripts, and without them changes no server",
 	"TestMaxResultsPerColumnFamilyScan": "it wants one row where two is right, and fails on HBase too",
 }
