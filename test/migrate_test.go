@@ -165,7 +165,7 @@ func TestMigration(t *testing.T) {
 		interrupt(step)
 	}
 	command = append(command, "--all", "--unset", "REGION_REPLICATION")
-	require.Contains(t, minke.run(command...), "copy: an earlier run has migrated it")
+	require.Regexp(t, "copy: an earlier run has migrated it\n.*\nshop.*an earlier run took its snapshot.*both read 60 rows", minke.run(command...))
 	minke.requireFailure("never overwritten", command...)
 
 	require.Equal(t, tables, minke.names())

@@ -146,6 +146,7 @@ type migratedRecord struct {
 
 type migratedNow struct {
 	At      string `json:"as_of"`
+	Resumed bool   `json:"resumed"`
 	Regions int    `json:"regions"`
 	filesRecord
 	Compared *comparedRecord `json:"compared"`
@@ -161,13 +162,17 @@ func (w *migrationWatcher) Migrated(result migrate.Result) {
 	r := migratedRecord{Table: escape(result.Table), Earlier: result.Earlier}
 	text := r.Table + ": an earlier run has migrated it\n"
 	if !result.Earlier {
-		r.migratedNow = &migratedNow{At: result.At.Format(time.RFC3339), Regions: result.Regions, filesRecord: filesRecordOf(result.Totals)}
+		r.migratedNow = &migratedNow{At: result.At.Format(time.RFC3339), Resumed: result.Resumed, Regions: result.Regions, filesRecord: filesRecordOf(result.Totals)}
 		verified := "the files' checksums are verified; the rows were not compared with HBase's"
 		if t := result.Compared; t != nil {
 			r.Compared = &comparedRecord{t.Rows, t.Cells, fmt.Sprintf("%016x", t.Checksum)}
 			verified = fmt.Sprintf("HBase and Minke both read %s, %s, checksum %s", counted(int(t.Rows), "row"), counted(int(t.Cells), "cell"), r.Compared.Checksum)
 		}
-		text = fmt.Sprintf("%s as of %s: %s, %s; %s\n", r.Table, r.At, counted(r.Regions, "region"), r.filesRecord, verified)
+		at := r.At
+		if r.Resumed {
+			at += ", when an earlier run took its snapshot"
+		}
+		text = fmt.Sprintf("%s as of %s: %s, %s; %s\n", r.Table, at, counted(r.Regions, "region"), r.filesRecord, verified)
 	}
 	w.progress.stop()
 	w.err = cmp.Or(w.err, report{r, text}.print(w.cmd.OutOrStdout(), w.asJSON))

@@ -51,14 +51,11 @@ func (e Export) Run(ctx context.Context) (totals Totals, err error) {
 		Name: &s.Name, Table: new(s.Table.Name.String()), CreationTime: &s.CreatedAt,
 		Type: pb.SnapshotDescription_Type(s.Kind).Enum(), Version: new(int32(manifestVersion)), Owner: &s.Owner,
 	}
-	former, err := to.readDescription(s.Name)
-	there := err == nil
-	if there && !proto.Equal(former, description) {
-		return totals, fmt.Errorf("%s already holds another snapshot named %s", to.Root, s.Name)
-	} else if !there && !errors.Is(err, fs.ErrNotExist) {
+	parts, err := e.plan(ctx)
+	if err != nil {
 		return totals, err
 	}
-	parts, err := e.plan(ctx)
+	there, err := to.holds(description, e.manifest(parts))
 	if err != nil {
 		return totals, err
 	}
@@ -88,6 +85,32 @@ func (e Export) Run(ctx context.Context) (totals Totals, err error) {
 		return totals, err
 	}
 	return totals, to.rename(work, final)
+}
+
+// holds reports whether the folder has this very export, and refuses any other of its name.
+// The manifest has no sizes yet.
+func (f Folder) holds(description *pb.SnapshotDescription, manifest *pb.SnapshotDataManifest) (bool, error) {
+	name := description.GetName()
+	former, err := f.readDescription(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	// A manifest that cannot be read is one more thing to repair.
+	var listed pb.SnapshotDataManifest
+	damaged := f.read(path.Join(snapshotsDir, name, manifestFile), &listed, proto.Unmarshal) != nil
+	for _, region := range listed.RegionManifests {
+		for _, store := range region.FamilyFiles {
+			for _, file := range store.StoreFiles {
+				file.FileSize = nil
+			}
+		}
+	}
+	if !proto.Equal(former, description) || !damaged && !proto.Equal(&listed, manifest) {
+		return false, fmt.Errorf("%s already holds another snapshot named %s", f.Root, name)
+	}
+	return true, nil
 }
 
 func (f Folder) write(dir, name string, m proto.Message) error {

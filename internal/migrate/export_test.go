@@ -117,6 +117,7 @@ func TestExportCopiesOnlyWhatIsMissingOrDamaged(t *testing.T) {
 	files := filesIn(backup.Root, "archive")
 	rewrite(t, files[0], flip)
 	require.NoError(t, os.Truncate(files[2], 100))
+	require.NoError(t, os.Truncate(filepath.Join(backup.Root, ".hbase-snapshot/tuesday/data.manifest"), 9))
 	require.Equal(t, 2, w.export("tuesday", backup).CopiedFiles)
 	require.Equal(t, w.cells("t"), w.read(backup, "tuesday", "copy"))
 

@@ -40,8 +40,9 @@ type Result struct {
 	Table string
 	// Earlier says that a run which was cut short had finished it. The rest is then zero.
 	Earlier bool
-	// At is when its snapshot was taken.
+	// At is when its snapshot was taken, and Resumed says that an earlier run took it.
 	At      time.Time
+	Resumed bool
 	Regions int
 	hbasedir.Totals
 	// Compared is what both clusters read, or nil if they were not asked.
@@ -94,10 +95,10 @@ func (m *Migration) Run(ctx context.Context) error {
 }
 
 // moveAll takes all snapshots first, so that the tables are of nearly one moment.
-func (m *Migration) moveAll(ctx context.Context, moves []*move) error {
+func (m *Migration) moveAll(ctx context.Context, moves []*move) (err error) {
 	for _, v := range moves {
 		m.Watcher.Snapshotting(v.table)
-		if err := v.hbase.take(ctx, v.table); err != nil {
+		if v.resumed, err = v.hbase.take(ctx, v.table); err != nil {
 			return fmt.Errorf("table %s: taking a snapshot: %w", v.table, err)
 		}
 	}

@@ -46,14 +46,16 @@ func (s scratch) find(ctx context.Context) (*client.Snapshot, error) {
 	return nil, err
 }
 
-// take snapshots a table, unless that has been done.
-func (s scratch) take(ctx context.Context, table string) error {
-	return persist(ctx, func() error {
-		if found, err := s.find(ctx); found != nil || err != nil {
+// take snapshots a table, unless that has been done before.
+func (s scratch) take(ctx context.Context, table string) (before bool, err error) {
+	err = persist(ctx, func() error {
+		found, err := s.find(ctx)
+		if before = found != nil; before || err != nil {
 			return err
 		}
 		return s.client.TakeSnapshot(ctx, s.snapshot, table, 0)
 	})
+	return before, err
 }
 
 func (s scratch) clone(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/minkedb/minke/client"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/hbasedir"
 	"github.com/minkedb/minke/internal/schema"
 )
@@ -24,6 +25,8 @@ type move struct {
 	// mark is the value of markKey in Minke's table, and exists says that there is such a table.
 	mark   string
 	exists bool
+	// resumed says that an earlier run has taken the snapshot.
+	resumed bool
 }
 
 func (m *Migration) newMove(ctx context.Context, table string, clusters uint64) (*move, error) {
@@ -70,10 +73,10 @@ func (v *move) check(ctx context.Context) error {
 		return err
 	}
 	empty := cluster.Snapshot{Name: v.minke.snapshot + "_check", Table: t, Regions: []cluster.SnapshotRegion{{Region: schema.Region{Table: name}}}}
-	if err := v.To.CheckImport(ctx, empty); err != nil {
+	if err = v.To.CheckImport(ctx, empty); errors.Is(err, exception.DoNotRetry) {
 		return fmt.Errorf("%w; if the table can do without that setting, name its key with --unset", err)
 	}
-	return nil
+	return err
 }
 
 // run takes the table from its snapshot in HBase to a table in Minke.
@@ -83,7 +86,7 @@ func (v *move) run(ctx context.Context) (result Result, err error) {
 		return result, fmt.Errorf("reading HBase's root folder: %w", err)
 	}
 	s := &source.Snapshot
-	result = Result{Table: v.table, At: time.UnixMilli(s.CreatedAt), Regions: len(s.Regions)}
+	result = Result{Table: v.table, At: time.UnixMilli(s.CreatedAt), Resumed: v.resumed, Regions: len(s.Regions)}
 	if s.Table, err = Without(s.Table, v.Unset); err != nil {
 		return result, err
 	}
