@@ -78,9 +78,15 @@ func (r reshaping) move(region *catalog.Region, to cluster.ServerName) error {
 	if err := unlessNotServed(from.Flush(region.Encoded())); err != nil {
 		return err
 	}
-	state := r.catalog.State()
-	if err := next.Prepare(assignment(state, state.Region(region.Encoded()))); err != nil {
-		return err
+	prepare := func() error {
+		state := r.catalog.State()
+		return next.Prepare(assignment(state, state.Region(region.Encoded())))
+	}
+	// A compaction may have taken a file away. If it is not that, the region is better left where it is.
+	if prepare() != nil {
+		if err := prepare(); err != nil {
+			return err
+		}
 	}
 	return r.replace([]*catalog.Region{region}, r.update, func(e *catalog.Edit, old []*catalog.Region) ([]catalog.Region, error) {
 		moved := *old[0]

@@ -26,6 +26,7 @@ func (m *Master) keepRecovering(ctx context.Context, dead cluster.ServerName) {
 	logged := ""
 	var failed []*member
 	for pause := auditRetry; ; pause = min(2*pause, slowestRecoveryRetry) {
+		_, came := m.roster.lastAnswer()
 		err := m.recoverServer(dead, &failed)
 		if err == nil {
 			m.tendSoon()
@@ -35,8 +36,11 @@ func (m *Master) keepRecovering(ctx context.Context, dead cluster.ServerName) {
 			logged = err.Error()
 			m.options.Logger.Error("a recovery failed and will be tried again", "error", err)
 		}
-		if !sleep(ctx, pause) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-came:
+		case <-time.After(pause):
 		}
 	}
 }

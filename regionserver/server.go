@@ -190,6 +190,9 @@ func (s *Server) Services() []rpc.Service {
 	return []rpc.Service{s.withBulkLoad(s.client.RPC()), s.adminService()}
 }
 
+// TouchLog writes to the log, so that Options.Failed is called if that has become impossible.
+func (s *Server) TouchLog() error { return s.host.Log.Touch() }
+
 // Name implements cluster.Server.
 func (s *Server) Name() cluster.ServerName { return s.options.Name }
 

@@ -195,13 +195,19 @@ func (l *Log) writeUnwaited() {
 }
 
 // Roll finishes the current file, so that Trim can remove it.
-func (l *Log) Roll() error {
+func (l *Log) Roll() error { return l.writeNow(true) }
+
+// Touch writes a batch, even an empty one. So a log that can no longer be written stops
+// although nothing is appended.
+func (l *Log) Touch() error { return l.writeNow(false) }
+
+func (l *Log) writeNow(roll bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.awaitTurn(); err != nil {
 		return err
 	}
-	return l.write(true)
+	return l.write(roll)
 }
 
 func (l *Log) awaitTurn() error {

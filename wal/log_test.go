@@ -319,3 +319,15 @@ func TestPowerCuts(t *testing.T) {
 		started = false
 	}
 }
+
+func TestTouchFindsThatAnIdleLogCannotBeWritten(t *testing.T) {
+	fs, failures := failing(vfs.NewMem(), errorfs.OpFileSyncData)
+	var stopped error
+	l := create(t, fs, Options{Failed: func(err error) { stopped = err }})
+	write(t, l, Sync, "a")
+	require.NoError(t, l.Touch())
+	requireRecords(t, fs, "a")
+	failures.Store(2)
+	require.ErrorIs(t, l.Touch(), syscall.EIO)
+	require.ErrorIs(t, stopped, syscall.EIO)
+}

@@ -41,6 +41,7 @@ func RunServer(ctx context.Context, o Options) error {
 			return err
 		}
 		go p.standIn(ctx)
+		go p.keepTouchingLog(ctx)
 		if p.awaitWelcome(ctx) {
 			p.Ready(fmt.Sprintf("region server %s", p.name))
 		}
@@ -120,6 +121,10 @@ func (p *serverProcess) stop() error {
 			p.Logger.Info("stopping with scanners open, which their clients must open again")
 		}
 		cancel()
+		// A master that has taken over meanwhile does not know that this server is stopping.
+		if p.master.Reachable() {
+			_ = p.master.Retire(p.name) // what it leaves here is recovered
+		}
 	}
 	// Calls that wait for the master must fail, or they would never end.
 	p.master.Close()
