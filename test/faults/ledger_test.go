@@ -13,6 +13,7 @@ import (
 	"sort"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,8 +23,8 @@ import (
 
 const (
 	activeRows = 24
-	// A row gives way to a new one after this many writes, or this many of unknown outcome,
-	// each of which doubles the checker's work. Scans go on reading it.
+	// A row gives way to a new one after this many writes, or while this many are under way
+	// or of unknown outcome, each of which doubles the checker's work. Scans go on reading it.
 	writesPerRow = 150
 	doubtsPerRow = 6
 
@@ -34,6 +35,8 @@ type row struct {
 	key            string
 	history        []operation
 	writes, doubts int
+	// writing counts the writes that are under way.
+	writing atomic.Int64
 	// latest is probably its value, and so worth a check-and-put.
 	latest int64
 }
@@ -60,7 +63,7 @@ func (l *ledger) pick(random *rand.Rand) (*row, int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := random.IntN(activeRows)
-	if r := l.active[i]; r == nil || r.writes >= writesPerRow || r.doubts >= doubtsPerRow {
+	if r := l.active[i]; r == nil || r.writes >= writesPerRow || r.doubts+int(r.writing.Load()) >= doubtsPerRow {
 		// The rows in use stay evenly spread, so that every server has some.
 		r = &row{key: fmt.Sprintf("%s-%d", keyAt((float64(i)+random.Float64())/activeRows), len(l.sorted))}
 		l.active[i], l.sorted = r, slices.Insert(l.sorted, l.index(r.key), r)

@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -89,6 +90,23 @@ var rowModel = porcupine.Model{
 
 // checkRow decides whether a row's history is linearizable.
 func checkRow(history []operation) porcupine.CheckResult {
+	// A failed put may never have landed, so an order that does without some is an order for all.
+	// It is far quicker to find without those that nobody saw.
+	seen := map[int64]bool{}
+	for _, o := range history {
+		seen[o.got.value] = true
+		seen[o.expected] = seen[o.expected] || o.applied
+	}
+	likely := slices.DeleteFunc(slices.Clone(history), func(o operation) bool {
+		return o.unknown && (o.kind == put || o.kind == checkAndPut) && !seen[o.argument]
+	})
+	if len(likely) < len(history) && search(likely) == porcupine.Ok {
+		return porcupine.Ok
+	}
+	return search(history)
+}
+
+func search(history []operation) porcupine.CheckResult {
 	calls := make([]porcupine.Operation, len(history))
 	for i := range history {
 		o := &history[i]
@@ -111,9 +129,10 @@ func TestCheckerTellsRightFromWrong(t *testing.T) {
 	}
 	for want, histories := range map[porcupine.CheckResult]map[string][]operation{
 		porcupine.Ok: {
-			"every kind":                    {first, add, swap(2, false), swap(1, true), read(4, 5), {kind: remove}, read(0, 0)},
-			"a failed put that never lands": {first, maybe, read(1, 0)},
-			"a failed put that lands late":  {maybe, first, read(1, 0), read(3, 0)},
+			"every kind":                           {first, add, swap(2, false), swap(1, true), read(4, 5), {kind: remove}, read(0, 0)},
+			"a failed put that never lands":        {first, maybe, read(1, 0)},
+			"a failed put that only a check shows": {first, maybe, swap(1, false)},
+			"a failed put that lands late":         {maybe, first, read(1, 0), read(3, 0)},
 		},
 		porcupine.Illegal: {
 			"a lost write":                  {first, read(0, 0)},

@@ -139,6 +139,10 @@ func (w *workload) prepare(random *rand.Rand, name string, kinds []kind) func(dr
 	return func(d driver) {
 		ctx, cancel := context.WithTimeout(w.ctx, callTimeout)
 		defer cancel()
+		if o.kind != get {
+			r.writing.Add(1)
+			defer r.writing.Add(-1)
+		}
 		o.called = w.ledger.now()
 		unanswered := func() {
 			failed := o
