@@ -21,9 +21,11 @@ var slow = flag.Bool("slow", false, "also run the outside clients and tools that
 // testTools runs HBase's tools in one JVM. ImportTsv's bulk output has TestImportTsv.
 func testTools(t *testing.T, server *hbasetest.Server) {
 	dir, c := t.TempDir(), connectTo(t, server)
-	jvm := startDialogue(t, javaWith(t, server, "", "Tools.java", "-Dhadoop.tmp.dir="+dir, "-Dhbase.fs.tmp.dir="+dir,
+	cmd := javaWith(t, server, "", "Tools.java", "-Dhadoop.tmp.dir="+dir, "-Dhbase.fs.tmp.dir="+dir,
 		"-Dmapreduce.jobtracker.staging.root.dir="+dir, "-Dmapreduce.client.completion.pollinterval=50",
-		"-Dmapreduce.client.progressmonitor.pollinterval=50", "-Dmapreduce.task.io.sort.mb=10"))
+		"-Dmapreduce.client.progressmonitor.pollinterval=50", "-Dmapreduce.task.io.sort.mb=10")
+	cmd.Dir = dir // Some tools leave files in the working folder.
+	jvm := startDialogue(t, cmd)
 	run := func(words ...string) {
 		t.Helper()
 		jvm.say(strings.Join(words, "\t"))
@@ -75,6 +77,7 @@ func testTools(t *testing.T, server *hbasetest.Server) {
 	} {
 		pe(command, "1")
 	}
+	pe("--filterAll", "scan", "1")
 	// These two check what they read.
 	run("util.LoadTestTool", "-tn", "ltt", "-num_keys", "2000", "-write", "3:100:2", "-update", "50:2", "-read", "100:2")
 	run("test.IntegrationTestBigLinkedList", "-Dhbase.test.cluster.distributed=true", "-m", "calm", "-ncc",
