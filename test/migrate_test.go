@@ -230,8 +230,8 @@ func saveSnapshots(t *testing.T, root string, scans map[string]string) {
 	}
 	for _, dir := range []string{".hbase-snapshot", "data/default", "data/shop", "archive", "mobdir"} {
 		err := fs.WalkDir(os.DirFS(root), dir, func(path string, entry fs.DirEntry, err error) error {
-			if entry == nil || entry.IsDir() || strings.Contains(path, "recovered.edits") || strings.Contains(path, ".links-") {
-				return nil
+			if err != nil || entry.IsDir() || strings.Contains(path, "recovered.edits") || strings.Contains(path, ".links-") {
+				return err
 			}
 			data, err := os.ReadFile(filepath.Join(root, path))
 			files[path] = &fstest.MapFile{Data: data, Mode: 0o644}
