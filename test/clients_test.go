@@ -181,7 +181,9 @@ func testTableZNodes(t *testing.T, zooKeeper *hbasetest.Server) {
 	_, err = conn.Create(c.ZNode+"/table/gone", []byte("PBUF"+disabled), zk.FlagPersistent, zk.WorldACL(zk.PermAll))
 	require.NoError(t, err)
 	masters[0].Restart()
-	require.Eventually(t, func() bool { return state("t") == disabled && state("gone") == absent && state("hbase:meta") == enabled },
+	require.Eventually(t, func() bool {
+		return state("t") == disabled && state("gone") == absent && state("hbase:meta") == enabled
+	},
 		clusterPatience, 10*time.Millisecond)
 
 	require.NoError(t, table.DeleteTable(t.Context(), "t"))
