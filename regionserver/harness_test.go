@@ -36,12 +36,16 @@ type rig struct {
 }
 
 func newRig(t *testing.T, settings, table, familySettings map[string]string) *rig {
-	t.Parallel()
 	values := map[string]string{
 		"hbase.master.port": "0", "hbase.zookeeper.property.clientPort": "0", "hbase.table.sanity.checks": "false", "hbase.wal.hsync": "false",
 	}
 	maps.Copy(values, settings)
-	options, err := standalone.Configure(config.New(values), "/root")
+	return newRigWith(t, config.New(values), table, familySettings)
+}
+
+func newRigWith(t *testing.T, site *config.Config, table, familySettings map[string]string) *rig {
+	t.Parallel()
+	options, err := standalone.Configure(site, "/root")
 	require.NoError(t, err)
 	g := &rig{T: t}
 	options.Server.FS = errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {

@@ -37,6 +37,7 @@ func TestCluster(t *testing.T) {
 		"OtherClusters": testOtherClusters, "HBase": testRefusesHBase, "HDFS": testOnHDFS,
 		"PlacementCommands": testPlacementCommands, "Replacement": testReplacement, "LostReplies": testLostReplies,
 		"TableZNodes": testTableZNodes,
+		"StopCalls":   testStopCalls,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

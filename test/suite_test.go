@@ -15,14 +15,25 @@ import (
 // This test of the client's cache empties a row of hbase:meta, which Minke does not let clients write.
 const writesToMeta = "testDoNotCacheLocationWithNullServerNameWhenGetAllLocations"
 
-// TestHBaseSuite runs HBase's own JUnit tests of the data API. For one of them, or for
-// its stack trace, use test/hbase/suite/run.
+// TestHBaseSuite runs HBase's own JUnit tests. For one of them, or for its stack trace, use
+// test/hbase/suite/run. The admin tests mostly sleep, so beside the others they cost little.
 func TestHBaseSuite(t *testing.T) {
+	// The first run of the script fills its cache, which two should not do at once.
+	hbasetest.Output(t, hbasetest.Command(t, 0, hbasetest.Path("test/hbase/suite/run"), "--classpath"))
+	for _, list := range []string{"data.txt", "admin.txt"} {
+		t.Run(list, func(t *testing.T) {
+			t.Parallel()
+			runSuite(t, list)
+		})
+	}
+}
+
+func runSuite(t *testing.T, list string) {
 	server := startServer(t, "hbase.table.sanity.checks=false",
 		"hbase.coprocessor.region.classes=org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint")
 	suite := hbasetest.Command(t, server.Port, hbasetest.Path("test/hbase/suite/run"),
 		"--only", "^(?!.*#"+writesToMeta+")",
-		"--log", filepath.Join(t.TempDir(), "suite.log"), hbasetest.Path("test/hbase/suite/data.txt"))
+		"--log", filepath.Join(t.TempDir(), "suite.log"), hbasetest.Path("test/hbase/suite/"+list))
 	suite.Env = append(suite.Env, "JAVA_OPTS=") // The script knows how much heap its tests need.
 	// The script must get the chance to end its JVM.
 	suite.Cancel = func() error { return suite.Process.Signal(syscall.SIGTERM) }

@@ -8,6 +8,7 @@ import (
 	"github.com/minkedb/minke/internal/cellblock"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/scan"
+	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/internal/wire"
 )
 
@@ -86,6 +87,8 @@ func (x *exchange) openScan(request *scanRequest) (id uint64, err error) {
 	t, err := x.find(request.specifier)
 	if err != nil {
 		return 0, err
+	} else if t.open == nil && x.booksMetrics(request) {
+		return 0, regionGone(t.info)
 	}
 	l := &lease{message: bytes.Clone(request.scan)}
 	if l.options, err = decodeQuery(l.message, &scanFields, &l.query, &l.columns); err != nil {
@@ -136,11 +139,12 @@ func (x *exchange) continueScan(request *scanRequest) error {
 	if request.renew {
 		return nil
 	}
-	if x.mustReopen(l, request) {
-		err := exception.NotServingRegion.New("region %s has been split, merged or moved", l.info.Encoded())
-		l.end()
-		l.revoked = true
-		return err
+	if x.booksMetrics(request) && !request.close && !l.midRow && l.onward == nil {
+		if _, open, _ := x.options.Regions.Resolve([]byte(l.info.Name())); open == nil {
+			defer l.end()
+			l.revoked = true
+			return regionGone(l.info)
+		}
 	}
 	if request.specifier != nil {
 		x.followNamed(&l.walk, request.specifier)
@@ -153,14 +157,15 @@ func (x *exchange) continueScan(request *scanRequest) error {
 	return x.withContext(func(ctx context.Context) error { return x.onwardPage(ctx, l, request) })
 }
 
-// mustReopen reports a scan that would book its metrics on a region that has gone. Java's
-// client resumes it at once on the successor, but that is harmless only between rows.
-func (x *exchange) mustReopen(l *lease, request *scanRequest) bool {
-	if !request.metrics || !request.hasSeq || request.close || l.midRow || l.onward != nil || !x.call.Client.AtLeast(1, 4) {
-		return false
-	}
-	_, open, _ := x.options.Regions.Resolve([]byte(l.info.Name()))
-	return open == nil
+// booksMetrics reports a scan whose client keeps metrics for the region that it has addressed.
+// Once that has gone they would be wrong, so the client is sent to the successor, as in HBase.
+// Java resumes there by itself, which is harmless only between rows.
+func (x *exchange) booksMetrics(request *scanRequest) bool {
+	return request.metrics && x.call.Client.AtLeast(1, 4)
+}
+
+func regionGone(info *schema.Region) error {
+	return exception.NotServingRegion.New("region %s has been split, merged or moved", info.Encoded())
 }
 
 func (x *exchange) followNamed(w *walk, specifier []byte) {
