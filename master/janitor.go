@@ -101,6 +101,10 @@ func (j *janitor) run(ctx context.Context) {
 			err = j.emptyTrash(false)
 		case <-sweep.C:
 			err = j.tidy(ctx, false)
+			if !j.m.catalog.State().Cluster().CatalogJanitorOff {
+				_, forgetErr := j.m.forgetParents(lineageLife)
+				err = errors.Join(err, forgetErr)
+			}
 			sweep.Reset(sweepInterval)
 		}
 		if err != nil {

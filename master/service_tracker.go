@@ -24,6 +24,7 @@ func (s service) modifyColumnStoreFileTracker(r *pb.ModifyColumnStoreFileTracker
 			return t.NoSuchFamily(r.GetFamily())
 		}
 		t.Families[i] = new(*t.Families[i])
+		t.Families[i].Attributes = descriptor.WithoutTracker(t.Families[i].Attributes)
 		t.Families[i].Configuration, err = descriptor.WithTracker(t.Families[i].Configuration, r.GetDstSft())
 		return err
 	}))

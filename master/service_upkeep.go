@@ -44,10 +44,9 @@ func (s service) isNormalizerEnabled(*pb.IsNormalizerEnabledRequest) (*pb.IsNorm
 	return &pb.IsNormalizerEnabledResponse{Enabled: new(!s.m.catalog.State().Cluster().NormalizerOff)}, nil
 }
 
-// runCatalogScan counts the parents of splits and merges that it has cleared away. Here they
-// leave the catalog in the edit that makes their successors.
 func (s service) runCatalogScan(*pb.RunCatalogScanRequest) (*pb.RunCatalogScanResponse, error) {
-	return &pb.RunCatalogScanResponse{ScanResult: new(int32(0))}, nil
+	count, err := s.m.forgetParents(0)
+	return &pb.RunCatalogScanResponse{ScanResult: new(int32(count))}, err
 }
 
 func (s service) enableCatalogJanitor(r *pb.EnableCatalogJanitorRequest) (*pb.EnableCatalogJanitorResponse, error) {

@@ -58,3 +58,17 @@ func TestStoreFileTrackerIsKept(t *testing.T) {
 	require.Equal(t, "FILE", kept.Attributes[key])
 	require.Equal(t, "DEFAULT", kept.Families[0].Configuration[key])
 }
+
+func TestCatalogScanForgetsTheParentsOfMerges(t *testing.T) {
+	w := start(t, vfs.NewMem())
+	s, name := service{w.Master}, w.create("t", rowOf(1), rowOf(2))
+	parents := w.Regions(name)[:2]
+	require.NoError(t, w.MergeRegions([]string{parents[1].Encoded(), parents[0].Encoded()}, false))
+	count, err := w.forgetParents(lineageLife)
+	require.NoError(t, err)
+	require.Zero(t, count)
+	require.Equal(t, parents, w.catalog.State().RegionsOf(name)[0].MergedFrom)
+
+	require.EqualValues(t, 1, reply(t, s.runCatalogScan, nil).GetScanResult())
+	require.Empty(t, w.catalog.State().RegionsOf(name)[0].MergedFrom)
+}

@@ -36,9 +36,10 @@ func (s *Server) getRegionInfo(_ *rpc.Call, request *pb.GetRegionInfoRequest) (*
 		return nil, err
 	}
 	state := pb.GetRegionInfoResponse_CompactionState(compactionsOf(s.compactor.matching(func(j *job) bool { return j.Region == r })))
-	assigned := s.routes.hosted(r) != nil
-	response := &pb.GetRegionInfoResponse{RegionInfo: pb.FromRegion(*r.Info()), CompactionState: &state, Splittable: &assigned, Mergeable: &assigned}
-	if request.GetBestSplitRow() && assigned {
+	h := s.routes.hosted(r)
+	splittable := h != nil && !h.rules().split.Forbidden
+	response := &pb.GetRegionInfoResponse{RegionInfo: pb.FromRegion(*r.Info()), CompactionState: &state, Splittable: &splittable, Mergeable: new(h != nil)}
+	if request.GetBestSplitRow() && splittable {
 		response.BestSplitRow, err = s.SplitPoint(r.Info().Encoded(), nil)
 	}
 	return response, err

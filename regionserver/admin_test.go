@@ -201,3 +201,8 @@ func TestClearCompactionQueues(t *testing.T) {
 	require.ErrorContains(t, clearQueues("long", "medium"), `Unknown queue name "medium"`)
 	require.NoError(t, clearQueues("long", "short"))
 }
+
+func TestDisabledPolicyRefusesSplits(t *testing.T) {
+	g := newRig(t, nil, map[string]string{"SPLIT_POLICY": "org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy"}, nil)
+	require.ErrorContains(t, g.client.Split(t.Context(), tableName, key(1)), "DisabledRegionSplitPolicy")
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/minkedb/minke/compaction"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/split"
@@ -260,6 +261,9 @@ func (s *Server) SplitPoint(name string, wanted []byte) (row []byte, err error) 
 	h, err := s.findHosted(name)
 	if err != nil {
 		return nil, err
+	}
+	if h.rules().split.Forbidden {
+		return nil, exception.DoNotRetry.New("region %s is NOT splittable: its table has DisabledRegionSplitPolicy", name)
 	}
 	if row = wanted; row == nil {
 		if err = s.flush(h); err == nil {

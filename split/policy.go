@@ -56,6 +56,8 @@ type Policy struct {
 	// of its requests. LoadRequests is 0 unless the table asks for that.
 	LoadRequests float64
 	LoadFor      time.Duration
+	// Forbidden refuses even the splits that are asked for.
+	Forbidden bool
 
 	growth               growth
 	initialSize, maxSize int64
@@ -88,7 +90,7 @@ func PolicyFor(table *schema.Table, d Defaults) (Policy, error) {
 	case "ConstantSizeRegionSplitPolicy":
 		p.growth = constant
 	case "DisabledRegionSplitPolicy":
-		p.growth = never
+		p.growth, p.Forbidden = never, true
 	case "IncreasingToUpperBoundRegionSplitPolicy":
 	case "BusyRegionSplitPolicy":
 		p.LoadRequests = cmp.Or(p.LoadRequests, busyRequests)

@@ -19,7 +19,8 @@ import (
 	"github.com/minkedb/minke/internal/pb"
 )
 
-// TestDescriptors checks every message, field and enum value of internal/pb against HBase's jars.
+// TestDescriptors checks every message, field and enum value of internal/pb against HBase's jars,
+// and the methods that docs/compatibility.md lists against their services.
 func TestDescriptors(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "descriptors")
 	hbasetest.Run(t, 0, "java", hbasetest.Path("test/java/Descriptors.java"), path)
@@ -30,6 +31,8 @@ func TestDescriptors(t *testing.T) {
 	// Some of the files import the protobuf library's own, which no message of ours uses.
 	files, err := protodesc.FileOptions{AllowUnresolvable: true}.NewFiles(&set)
 	require.NoError(t, err)
+
+	t.Run("CompatibilityPage", func(t *testing.T) { checkCompatibilityPage(t, files) })
 
 	check := descriptorCheck{t, files}
 	ours := pb.File_minke_common_proto.Package()

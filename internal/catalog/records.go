@@ -27,7 +27,7 @@ type Cluster struct {
 	// SnapshotCleanupOff keeps snapshots that have expired.
 	SnapshotCleanupOff bool
 	NormalizerOff      bool
-	// CleanerOff keeps what is in the trash. CatalogJanitorOff is only reported back.
+	// CleanerOff keeps what is in the trash, and CatalogJanitorOff each Region.MergedFrom.
 	CleanerOff, CatalogJanitorOff bool
 }
 
@@ -126,6 +126,8 @@ type Region struct {
 	Nonces    []cluster.NonceFile
 	// Unassigned keeps it Closed although its table is enabled.
 	Unassigned bool
+	// MergedFrom are, for a while, the regions that it was merged from, which hbase:meta shows.
+	MergedFrom []schema.Region
 
 	table, encoded string
 }
@@ -142,6 +144,7 @@ func (r *Region) fields(c *record.Codec) {
 	record.Number(c, 12, &r.Clock)
 	record.List(c, 13, &r.Nonces, record.NonceFile)
 	record.Flag(c, 14, &r.Unassigned)
+	record.List(c, 15, &r.MergedFrom, record.Region)
 	c.Require(r.State <= Recovering)
 }
 

@@ -23,6 +23,7 @@ func (r *Region) Split(row []byte, id int64) []Region {
 	for _, half := range []cluster.RowRange{{Start: r.Info.Start, End: row}, {Start: row, End: r.Info.End}} {
 		d := r.narrow(func(rows []cluster.RowRange) []cluster.RowRange { return cluster.Within(rows, half) })
 		d.Info = schema.Region{Table: r.Info.Table, Start: half.Start, End: half.End, ID: id}
+		d.MergedFrom = nil
 		daughters = append(daughters, d)
 	}
 	return daughters
@@ -61,10 +62,10 @@ func (r *Region) narrow(keep func([]cluster.RowRange) []cluster.RowRange) Region
 func Merge(regions []*Region, id int64) (Region, error) {
 	merged := *regions[0]
 	merged.Info.End, merged.Info.ID = regions[len(regions)-1].Info.End, id
-	merged.Nonces = nil
+	merged.Nonces, merged.MergedFrom = nil, nil
 	stores, orders := map[string]cluster.Store{}, map[string]*sliceOrder{}
 	for _, r := range regions {
-		merged.Clock = max(merged.Clock, r.Clock)
+		merged.Clock, merged.MergedFrom = max(merged.Clock, r.Clock), append(merged.MergedFrom, r.Info)
 		for _, n := range r.Nonces {
 			if !slices.Contains(merged.Nonces, n) {
 				merged.Nonces = append(merged.Nonces, n)

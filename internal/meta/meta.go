@@ -11,6 +11,7 @@ package meta
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"iter"
 
 	"google.golang.org/protobuf/proto"
@@ -76,20 +77,27 @@ func namespaces(from func(string) iter.Seq[*catalog.Namespace]) walk {
 	return func(bound []byte) iter.Seq[row] { return rowsOf(from(string(bound)), namespaceRow) }
 }
 
+// maxParents is how many columns of four digits there are, beyond which they would be out of order.
+const maxParents = 10_000
+
 func regionRow(r *catalog.Region) row {
 	return row{[]byte(r.Info.Name()), r.ChangedAt, func() []column {
 		state := "OPEN"
 		if r.State != catalog.Open {
 			state = "CLOSED"
 		}
-		return []column{
+		var parents []column
+		for i, parent := range r.MergedFrom[:min(len(r.MergedFrom), maxParents)] {
+			parents = append(parents, column{fmt.Sprintf("merge%04d", i), pb.Magic(pb.FromRegion(parent))})
+		}
+		return append(parents, []column{
 			{"regioninfo", pb.Magic(pb.FromRegion(r.Info))},
 			{"seqnumDuringOpen", binary.BigEndian.AppendUint64(nil, r.Epoch)},
 			{"server", []byte(r.Server.Address())},
 			{"serverstartcode", binary.BigEndian.AppendUint64(nil, uint64(r.Server.StartCode))},
 			{"sn", []byte(r.Server.String())},
 			{"state", []byte(state)},
-		}
+		}...)
 	}}
 }
 

@@ -44,7 +44,16 @@ func WithTracker(values map[string]string, tracker string) (map[string]string, e
 		tracker != classes+"DefaultStoreFileTracker" && tracker != classes+"FileBasedStoreFileTracker" {
 		return nil, refuse("the store file tracker %.200q is neither DEFAULT nor FILE", tracker)
 	}
-	return merge(values, map[string]string{trackerKey: tracker}), nil
+	values = WithoutTracker(values)
+	values[trackerKey] = tracker
+	return values, nil
+}
+
+// WithoutTracker returns a copy of settings that names no tracker, nor a migration between two.
+func WithoutTracker(values map[string]string) map[string]string {
+	values = merge(values)
+	maps.DeleteFunc(values, func(key, _ string) bool { return strings.HasPrefix(key, "hbase.store.file-tracker.") })
+	return values
 }
 
 // admit does what HBase does on reading a descriptor: a table's configuration
