@@ -129,25 +129,37 @@ func (s service) getProcedureResult(r *pb.GetProcedureResultRequest) (*pb.GetPro
 	return response, nil
 }
 
-func checkSignature(p *pb.ProcedureDescription) error {
-	if p.GetSignature() != "flush-table-proc" {
-		return exception.DoNotRetry.New("The procedure is not registered: %s", p.GetSignature())
-	}
-	return nil
+// The procedures that clients name. Those before 2.6 flush a table by the first.
+const flushProcedure, snapshotProcedure = "flush-table-proc", "online-snapshot"
+
+func unknownProcedure(p *pb.ProcedureDescription) error {
+	return exception.DoNotRetry.New("The procedure is not registered: %.200s", p.GetSignature())
 }
 
-// execProcedure is how clients before 2.6 flush a table.
 func (s service) execProcedure(r *pb.ExecProcedureRequest) (*pb.ExecProcedureResponse, error) {
-	if err := checkSignature(r.GetProcedure()); err != nil {
-		return nil, err
+	p, response := r.GetProcedure(), &pb.ExecProcedureResponse{ExpectedTimeout: new(pollTimeout.Milliseconds())}
+	switch p.GetSignature() {
+	case flushProcedure:
+		return response, s.m.FlushTable(schema.ParseTableName(p.GetInstance()))
+	case snapshotProcedure:
+		table := pb.Configuration(p.GetConfiguration())["table"]
+		_, err := s.snapshot(&pb.SnapshotRequest{Snapshot: &pb.SnapshotDescription{Name: p.Instance, Table: &table}})
+		return response, err
 	}
-	response := &pb.ExecProcedureResponse{ExpectedTimeout: new(pollTimeout.Milliseconds())}
-	return response, s.m.FlushTable(schema.ParseTableName(r.GetProcedure().GetInstance()))
+	return nil, unknownProcedure(p)
 }
 
 // isProcedureDone can only follow an execProcedure that has finished.
 func (s service) isProcedureDone(r *pb.IsProcedureDoneRequest) (*pb.IsProcedureDoneResponse, error) {
-	return &pb.IsProcedureDoneResponse{Done: new(true)}, checkSignature(r.GetProcedure())
+	p, response := r.GetProcedure(), &pb.IsProcedureDoneResponse{Done: new(true)}
+	switch p.GetSignature() {
+	case flushProcedure:
+		return response, nil
+	case snapshotProcedure:
+		_, err := s.isSnapshotDone(&pb.IsSnapshotDoneRequest{Snapshot: &pb.SnapshotDescription{Name: p.Instance}})
+		return response, err
+	}
+	return nil, unknownProcedure(p)
 }
 
 func (s service) getSchemaAlterStatus(r *pb.GetSchemaAlterStatusRequest) (*pb.GetSchemaAlterStatusResponse, error) {

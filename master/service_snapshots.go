@@ -61,7 +61,7 @@ func (s service) deleteSnapshot(r *pb.DeleteSnapshotRequest) (*pb.DeleteSnapshot
 
 func (s service) restoreSnapshot(r *pb.RestoreSnapshotRequest) (*pb.RestoreSnapshotResponse, error) {
 	d := r.GetSnapshot()
-	id, err := s.m.run(nonceOf(r), s.m.restoreSnapshot(d.GetName(), schema.ParseTableName(d.GetTable())))
+	id, err := s.m.run(nonceOf(r), s.m.restoreSnapshot(d.GetName(), schema.ParseTableName(d.GetTable()), r.GetCustomSFT()))
 	return &pb.RestoreSnapshotResponse{ProcId: &id}, err
 }
 

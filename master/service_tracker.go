@@ -1,6 +1,8 @@
 package master
 
 import (
+	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/master/internal/descriptor"
@@ -10,7 +12,7 @@ import (
 // choice is only kept in the descriptor, where it counts if the table goes back to HBase.
 
 func (s service) modifyTableStoreFileTracker(r *pb.ModifyTableStoreFileTrackerRequest) (*pb.ModifyTableStoreFileTrackerResponse, error) {
-	id, err := s.m.run(nonceOf(r), s.m.alter(r.GetTable_Name().Schema(), func(t *schema.Table) (err error) {
+	id, err := s.m.run(nonceOf(r), s.m.alterEnabled(r.GetTable_Name().Schema(), func(t *schema.Table) (err error) {
 		t.Attributes, err = descriptor.WithTracker(t.Attributes, r.GetDstSft())
 		return err
 	}))
@@ -18,7 +20,7 @@ func (s service) modifyTableStoreFileTracker(r *pb.ModifyTableStoreFileTrackerRe
 }
 
 func (s service) modifyColumnStoreFileTracker(r *pb.ModifyColumnStoreFileTrackerRequest) (*pb.ModifyColumnStoreFileTrackerResponse, error) {
-	id, err := s.m.run(nonceOf(r), s.m.alter(r.GetTable_Name().Schema(), func(t *schema.Table) (err error) {
+	id, err := s.m.run(nonceOf(r), s.m.alterEnabled(r.GetTable_Name().Schema(), func(t *schema.Table) (err error) {
 		i := t.FamilyIndex(r.GetFamily())
 		if i < 0 {
 			return t.NoSuchFamily(r.GetFamily())
@@ -29,4 +31,14 @@ func (s service) modifyColumnStoreFileTracker(r *pb.ModifyColumnStoreFileTracker
 		return err
 	}))
 	return &pb.ModifyColumnStoreFileTrackerResponse{ProcId: &id}, err
+}
+
+// alterEnabled is alter for a table that must be enabled.
+func (m *Master) alterEnabled(name schema.TableName, edit func(*schema.Table) error) operation {
+	return m.change(name, "alter", func(e *catalog.Edit, t catalog.Table) error {
+		if t.State != catalog.Enabled {
+			return wrongState(exception.TableNotEnabled, &t)
+		}
+		return m.alter(name, edit).record(e)
+	})
 }

@@ -140,10 +140,11 @@ func (m *Master) DeleteSnapshot(name string) error {
 // RestoreSnapshot gives a table a snapshot's schema and rows. A table that exists must be
 // disabled, and stays so. One that does not is made, and enabled.
 func (m *Master) RestoreSnapshot(name string, table schema.TableName) error {
-	return m.do(m.restoreSnapshot(name, table))
+	return m.do(m.restoreSnapshot(name, table, ""))
 }
 
-func (m *Master) restoreSnapshot(name string, table schema.TableName) operation {
+// restoreSnapshot gives the table a store file tracker, unless that is empty.
+func (m *Master) restoreSnapshot(name string, table schema.TableName, tracker string) operation {
 	return operation{table, func(e *catalog.Edit) error {
 		if _, err := namespace(e.State, table.Namespace); err != nil {
 			return err
@@ -153,7 +154,11 @@ func (m *Master) restoreSnapshot(name string, table schema.TableName) operation 
 			return err
 		}
 		renamed := *s.Table
-		renamed.Name = table
+		if renamed.Name = table; tracker != "" {
+			if renamed.Attributes, err = descriptor.WithTracker(renamed.Attributes, tracker); err != nil {
+				return err
+			}
+		}
 		kept, err := descriptor.ForAlter(&renamed, false)
 		if err != nil {
 			return err

@@ -1,11 +1,14 @@
 package regionserver
 
 import (
+	"strings"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpc"
+	"github.com/minkedb/minke/internal/schema"
 )
 
 func (s *Server) adminService() rpc.Service {
@@ -30,9 +33,18 @@ func (s *Server) adminService() rpc.Service {
 	}}
 }
 
+// mobRegion recognizes the name by which clients address a table's MOB files.
+func mobRegion(specifier *pb.RegionSpecifier) (schema.Region, bool) {
+	table, _, _ := strings.Cut(string(specifier.GetValue()), ",")
+	mob := schema.Region{Table: schema.ParseTableName(table), Start: []byte(".mob")}
+	return mob, mob.Name() == string(specifier.GetValue())
+}
+
 func (s *Server) getRegionInfo(_ *rpc.Call, request *pb.GetRegionInfoRequest) (*pb.GetRegionInfoResponse, error) {
 	r, err := s.Find(request.GetRegion().GetValue())
-	if err != nil {
+	if mob, ok := mobRegion(request.GetRegion()); ok {
+		return &pb.GetRegionInfoResponse{RegionInfo: pb.FromRegion(mob), CompactionState: pb.GetRegionInfoResponse_NONE.Enum()}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	state := pb.GetRegionInfoResponse_CompactionState(compactionsOf(s.compactor.matching(func(j *job) bool { return j.Region == r })))
@@ -87,7 +99,9 @@ func (s *Server) flushRegion(_ *rpc.Call, request *pb.FlushRegionRequest) (*pb.F
 
 func (s *Server) compactRegion(_ *rpc.Call, request *pb.CompactRegionRequest) (*pb.CompactRegionResponse, error) {
 	r, err := s.Find(request.GetRegion().GetValue())
-	if err != nil {
+	if mob, ok := mobRegion(request.GetRegion()); ok {
+		return nil, exception.DoNotRetry.New("Minke has no MOB files: large values are compacted with the rest of table %.300s", mob.Table)
+	} else if err != nil {
 		return nil, err
 	}
 	table := r.Table()

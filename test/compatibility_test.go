@@ -30,7 +30,7 @@ func documentedMethods(t *testing.T) map[string]bool {
 	page, err := os.ReadFile(hbasetest.Path("docs/compatibility.md"))
 	require.NoError(t, err)
 	refused := map[string]bool{}
-	rows := regexp.MustCompile(`(?m)^\| (\w+) \| (honoured|no effect|refused) \| ([^|]+) \|`)
+	rows := regexp.MustCompile(`(?m)^\| ([A-Z]\w+) \| (honoured|no effect|refused) \| ([^|]+) \|`)
 	for _, row := range rows.FindAllStringSubmatch(string(page), -1) {
 		for method := range strings.SplitSeq(row[3], ", ") {
 			name := row[1] + "Service." + method
@@ -51,7 +51,7 @@ func checkCompatibilityPage(t *testing.T, files *protoregistry.Files) {
 				method := service.Methods().Get(j)
 				err := probe(t.Context(), server, method)
 				refused[nameInPackage(method)] = errors.Is(err, exception.UnknownService) || errors.Is(err, exception.UnknownProtocol) ||
-					err != nil && strings.Contains(err.Error(), "Minke does not implement")
+					err != nil && strings.Contains(err.Error(), "Minke does not implement "+string(service.Name()))
 				// A refusal comes with a reason, and nothing else is left without an answer.
 				if err != nil {
 					require.NotRegexp(t, `implement \w+\.\w+$|internal error`, err.Error())

@@ -134,7 +134,7 @@ func TestWhatCarriesOver(t *testing.T) {
 	})
 	merged, err := Merge([]*Region{&d[0], &d[1]}, 3)
 	require.NoError(t, err)
-	require.Equal(t, Region{Info: schema.Region{ID: 3}, Clock: 6, Nonces: d[1].Nonces, Stores: PackStores(map[string]cluster.Store{
+	require.Equal(t, Region{Info: schema.Region{ID: 3}, Clock: 6, Nonces: d[1].Nonces, MergedFrom: []schema.Region{d[0].Info, d[1].Info}, Stores: PackStores(map[string]cluster.Store{
 		"f": {FlushedSeq: 4, MajorCompactedAt: 7, Slices: []cluster.Slice{{File: "unbounded", Size: 1, MaxSeq: 3, Rows: []cluster.RowRange{{}}}}},
 		"g": {FlushedSeq: 2},
 	})}, merged)
