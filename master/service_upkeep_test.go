@@ -72,3 +72,20 @@ func TestCatalogScanForgetsTheParentsOfMerges(t *testing.T) {
 	require.EqualValues(t, 1, reply(t, s.runCatalogScan, nil).GetScanResult())
 	require.Empty(t, w.catalog.State().RegionsOf(name)[0].MergedFrom)
 }
+
+func TestSnapshotByProcedureName(t *testing.T) {
+	w := start(t, vfs.NewMem())
+	s := service{w.Master}
+	w.create("t")
+	p := &pb.ProcedureDescription{Signature: new(snapshotProcedure), Instance: new("s"), Configuration: pb.FromConfiguration(map[string]string{"table": "t"})}
+	_, err := s.isProcedureDone(&pb.IsProcedureDoneRequest{Procedure: p})
+	require.ErrorIs(t, err, snapshotUnknown)
+	reply(t, s.execProcedure, &pb.ExecProcedureRequest{Procedure: p})
+	require.True(t, reply(t, s.isProcedureDone, &pb.IsProcedureDoneRequest{Procedure: p}).GetDone())
+
+	clone := &pb.RestoreSnapshotRequest{Snapshot: &pb.SnapshotDescription{Name: p.Instance, Table: new("u")}, CustomSFT: new("other")}
+	_, err = s.restoreSnapshot(clone)
+	require.ErrorContains(t, err, "neither DEFAULT nor FILE")
+	clone.CustomSFT = new("FILE")
+	reply(t, s.restoreSnapshot, clone)
+}

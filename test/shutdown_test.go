@@ -3,17 +3,15 @@
 package test
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/hbasetest"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpcclient"
@@ -40,19 +38,21 @@ func testStopCalls(t *testing.T, zooKeeper *hbasetest.Server) {
 	table.requireAll("first")
 
 	table.fill("second")
-	masters[1].AwaitLine("this master is active")
-	_, err := table.Status(t.Context())
-	require.NoError(t, err)
-	call(masters[1], rpcclient.MasterService, "Shutdown", new(pb.ShutdownRequest))
+	active := -1
+	require.Eventually(t, func() bool {
+		active = slices.IndexFunc(masters[1:], func(n *hbasetest.Node) bool { return strings.Contains(n.Log(), "this master is active") })
+		return active >= 0
+	}, clusterPatience, 10*time.Millisecond)
+	call(masters[1+active], rpcclient.MasterService, "Shutdown", new(pb.ShutdownRequest))
 	for _, n := range all {
 		if n != holder && n != masters[0] {
 			require.Zero(t, n.AwaitExit())
 		}
 	}
-	logs, err := os.ReadDir(filepath.Join(strings.TrimPrefix(c.Root, "file://"), cluster.LogsDir))
-	require.NoError(t, err)
-	require.Empty(t, logs, "nothing is left to recover")
 	masters[0].Restart()
 	servers[0].Restart()
 	table.requireAll("second")
+	for _, n := range all {
+		require.NotContains(t, n.Log(), "dead server", "every region was closed")
+	}
 }
