@@ -99,7 +99,7 @@ func (f Folder) holds(description *pb.SnapshotDescription, manifest *pb.Snapshot
 	}
 	// A manifest that cannot be read is one more thing to repair.
 	var listed pb.SnapshotDataManifest
-	damaged := f.read(path.Join(snapshotsDir, name, manifestFile), &listed, proto.Unmarshal) != nil
+	damaged := f.read(path.Join(snapshotsDir, name, manifestFile), &listed, parseSealed) != nil
 	for _, region := range listed.RegionManifests {
 		for _, store := range region.FamilyFiles {
 			for _, file := range store.StoreFiles {
@@ -117,6 +117,9 @@ func (f Folder) write(dir, name string, m proto.Message) error {
 	data, err := proto.Marshal(m)
 	if err != nil {
 		return err
+	}
+	if name == manifestFile {
+		data = append(data, sealOf(data)...)
 	}
 	return storage.WriteFile(f.FS, f.path(dir, name), data)
 }

@@ -71,7 +71,7 @@ func (f Folder) readManifest(name string) (*pb.SnapshotDescription, *pb.Snapshot
 	case treeVersion:
 		err = f.readTree(dir, manifest)
 	case manifestVersion:
-		err = f.read(path.Join(dir, manifestFile), manifest, proto.Unmarshal)
+		err = f.read(path.Join(dir, manifestFile), manifest, parseSealed)
 	default:
 		err = fmt.Errorf("its layout has version %d; Minke reads %d and %d", description.GetVersion(), treeVersion, manifestVersion)
 	}

@@ -127,6 +127,22 @@ func TestExportCopiesOnlyWhatIsMissingOrDamaged(t *testing.T) {
 	require.ErrorContains(t, err, "already holds another snapshot named monday")
 }
 
+func TestAWrongBitInAManifestIsFoundAndRepaired(t *testing.T) {
+	w, backup := start(t), localFolder(t)
+	w.create("t")
+	w.put("t", 0, 9, "v")
+	w.snapshot("t", "s")
+	w.export("s", backup)
+	rewrite(t, filepath.Join(backup.Root, ".hbase-snapshot/s/data.manifest"), func(data []byte) []byte {
+		data[bytes.LastIndex(data, []byte("\n\x01a"))+2] ^= 0x10 // the name of the files' family
+		return data
+	})
+	_, err := backup.Open(t.Context(), "s")
+	require.ErrorContains(t, err, "data.manifest is damaged: its checksum is wrong")
+	w.export("s", backup)
+	require.Equal(t, w.cells("t"), w.read(backup, "s", "copy"))
+}
+
 func TestExportShowsWholeOrNotAtAllAfterAPowerCut(t *testing.T) {
 	w := start(t)
 	w.create("t", rowOf(30))
