@@ -95,10 +95,17 @@ func (r reshaping) estimateDrops(regions []*catalog.Region, gap cluster.RowRange
 			}
 		}
 	}
+	// Snapshots and clones keep a file on disk, but take no part of it from the table.
+	sharers := map[string]int64{}
+	for _, region := range r.state.RegionsOf(r.table.Schema.Name) {
+		for _, file := range region.Files() {
+			sharers[file]++
+		}
+	}
 	drops := make([]regionDrop, len(regions))
 	for i, region := range regions {
 		d := regionDrop{region: region.Info}
-		share := func(s cluster.Slice) int64 { return s.Size / int64(r.state.Listings(s.File)) }
+		share := func(s cluster.Slice) int64 { return s.Size / sharers[s.File] }
 		// With no server to ask, a slice that the range cuts is taken to lose half.
 		for _, s := range across[i] {
 			d.dropped += share(s) / 2

@@ -188,6 +188,9 @@ func TestDropFreesWholeFilesUnasked(t *testing.T) {
 		return sizes
 	}
 	require.Equal(t, []int64{50, 0, 25, 0}, drop(rowOf(6), true))
+	require.NoError(t, w.TakeSnapshot(table, cluster.Snapshot{Name: "s"}))
+	require.Equal(t, []int64{50, 0, 50, 0}, drop(nil, true))
+	require.NoError(t, w.DeleteSnapshot("s"))
 	require.Equal(t, []int64{50, 50, 50, 50}, drop(nil, true))
 	require.Len(t, w.stored(table, "f"), rows)
 	require.Equal(t, []int64{50, 0}, drop(rowOf(4), false))
