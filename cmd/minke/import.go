@@ -46,8 +46,12 @@ one named id or key, else the first. A field HBASE_TS_KEY has the line's timesta
 				if done.Key != "" {
 					keyed = fmt.Sprintf(", with row keys from the field %q", done.Key)
 				}
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Imported %s (%s) into %s%s.\n",
-					counted(int(done.Rows), "row"), counted(int(done.Cells), "cell"), im.Table, keyed)
+				replaced := ""
+				if done.Replaced > 0 {
+					replaced = fmt.Sprintf("Row keys repeat, so later lines replaced %s. If that is not meant, --key names another field.\n", counted(int(done.Replaced), "value"))
+				}
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Imported %s (%s) into %s%s.\n%s",
+					counted(int(done.Rows), "row"), counted(int(done.Cells), "cell"), im.Table, keyed, replaced)
 				return err
 			})
 		},

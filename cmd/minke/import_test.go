@@ -40,7 +40,7 @@ func TestImportLoadAndExportByRelativePaths(t *testing.T) {
 	require.Equal(t, "ESCAPED_ROW_KEY\tf:name\ncat\tZoë\n", run(0, "export pets f:name --prefix c --format tsv"))
 
 	run(exitFailed, "export absent --output pets.csv")
-	run(0, "import pets pets.csv")
+	require.Contains(t, run(0, "import pets pets.csv pets.csv"), "later lines replaced 2 values")
 	left, err := os.ReadDir(".")
 	require.NoError(t, err)
 	require.Len(t, left, 3)

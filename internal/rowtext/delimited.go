@@ -31,7 +31,7 @@ type column struct {
 
 // readDelimited starts at the first line that is not blank. Unless tabs are certain, that
 // line shows the separator: a file's name is often wrong about it.
-func (r *Reader) readDelimited(tabs bool) error {
+func (r *Reader) readDelimited(tabs bool) (err error) {
 	s := splitter{lines: r.lines, separator: r.Separator, quotes: !r.NoQuotes}
 	// Spreadsheets write and obey such a line.
 	if named, ok := bytes.CutPrefix(r.lines.text, []byte("sep=")); ok && len(named) == 1 {
@@ -42,7 +42,9 @@ func (r *Reader) readDelimited(tabs bool) error {
 	if s.separator == 0 && tabs {
 		s.separator = '\t'
 	} else if s.separator == 0 {
-		s.separator = findSeparator(r.lines.text, len(r.Columns))
+		if s.separator, err = findSeparator(r.lines.text, len(r.Columns)); err != nil {
+			return err
+		}
 	}
 	var l *layout
 	if r.Columns != nil {
@@ -50,7 +52,6 @@ func (r *Reader) readDelimited(tabs bool) error {
 		for i, name := range r.Columns {
 			names[i] = []byte(name)
 		}
-		var err error
 		if l, err = r.newLayout(names); err != nil {
 			return fmt.Errorf("--columns: %w", err)
 		}
@@ -106,7 +107,7 @@ func (r *Reader) newLayout(names [][]byte) (_ *layout, err error) {
 			l.timestamp = i
 		default:
 			c := column{field: i}
-			if c.Family, c.Qualifier, err = r.Column(name); err != nil {
+			if c.Family, c.Qualifier, err = r.column(name); err != nil {
 				return nil, err
 			}
 			l.columns = append(l.columns, c)

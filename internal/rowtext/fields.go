@@ -83,7 +83,7 @@ func (s *splitter) unquote(text []byte) ([]byte, error) {
 }
 
 // findSeparator returns the separator that cuts a line into so many fields, or else into the most.
-func findSeparator(line []byte, fields int) byte {
+func findSeparator(line []byte, fields int) (byte, error) {
 	var counts [256]int
 	quoted := false
 	for _, b := range line {
@@ -94,12 +94,18 @@ func findSeparator(line []byte, fields int) byte {
 		}
 	}
 	best := separators[0]
-	for _, b := range []byte(separators) {
+	for i, b := range []byte(separators) {
 		if counts[b] == fields-1 {
-			return b
+			// Text often has the others, but seldom a tab. In cat;1,50 either may be meant.
+			for _, other := range []byte(separators[i+1:]) {
+				if b != '\t' && counts[other] == counts[b] {
+					return 0, fmt.Errorf("both %q and %q cut the line into %d fields; give --separator", b, other, fields)
+				}
+			}
+			return b, nil
 		} else if counts[b] > counts[best] && counts['\t'] == 0 {
 			best = b
 		}
 	}
-	return best
+	return best, nil
 }

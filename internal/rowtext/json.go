@@ -56,7 +56,7 @@ func (r *Reader) addMembers(members []member) error {
 			timestamp = m.value
 		default:
 			c := rowsort.Cell{Value: m.value}
-			if c.Family, c.Qualifier, err = r.Column(m.name); err != nil {
+			if c.Family, c.Qualifier, err = r.column(m.name); err != nil {
 				return err
 			}
 			r.cells = append(r.cells, c)

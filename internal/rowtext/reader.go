@@ -88,11 +88,11 @@ var keyNames = []string{"id", "_id", "key", "rowkey", "row_key"}
 
 // findKey returns which of count names is the key's, and whether the row has escapes.
 func (r *Reader) findKey(count int, name func(int) []byte) (index int, escaped bool, err error) {
-	index = -1
+	index, named := -1, false
 	for i := range count {
 		switch n := name(i); {
-		case r.Key != "" && string(n) == r.Key:
-			index = i
+		case r.Key != "" && string(n) == r.Key && !named:
+			index, named = i, true
 		case string(n) == EscapedKeyName:
 			if escaped = true; index < 0 {
 				index = i
@@ -106,17 +106,31 @@ func (r *Reader) findKey(count int, name func(int) []byte) (index int, escaped b
 		return index, escaped, nil
 	case r.Key != "":
 		return 0, false, fmt.Errorf("there is no field %q for the row key", r.Key)
-	case count == 0:
-		return 0, false, errors.New("there is no field for the row key")
 	}
-	index = 0
-	for i := count - 1; i >= 0; i-- {
-		if slices.Contains(keyNames, strings.ToLower(string(name(i)))) {
+	for i := range count {
+		n := string(name(i))
+		if slices.Contains(keyNames, strings.ToLower(n)) {
+			index = i
+			break
+		} else if index < 0 && n != "-" && n != TimestampName {
 			index = i
 		}
 	}
+	if index < 0 {
+		return 0, false, errors.New("there is no field for the row key")
+	}
 	r.Key = string(name(index))
 	return index, false, nil
+}
+
+// column refuses the fields that ImportTsv applies to a line's cells: stored as columns,
+// they would leave those cells for all to see, and for ever.
+func (r *Reader) column(name []byte) (family int, qualifier []byte, err error) {
+	switch string(name) {
+	case "HBASE_CELL_VISIBILITY", "HBASE_CELL_TTL", "HBASE_ATTRIBUTES_KEY":
+		return 0, nil, fmt.Errorf("ImportTsv's field %s is not supported; leave it out, or to store it as a column write FAMILY:%[1]s", name)
+	}
+	return r.Column(name)
 }
 
 // add ends a row, whose cells have been gathered.

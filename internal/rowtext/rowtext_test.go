@@ -84,6 +84,9 @@ func TestOptions(t *testing.T) {
 		want    map[string]string
 	}{
 		{"x,1,k,7\n", Options{Columns: []string{"-", "a", KeyName, TimestampName}}, map[string]string{"a": "1", "@": "7"}},
+		{"x,7,k,1\n", Options{Columns: []string{"-", TimestampName, "pet", "a"}}, map[string]string{"a": "1", "@": "7"}},
+		{"id,id\nk,1\n", Options{Key: "id"}, map[string]string{"id": "1"}},
+		{"k\t1,50\n", Options{Columns: []string{KeyName, "a"}}, map[string]string{"a": "1,50"}},
 		{"title\nid,a\n1,k\n", Options{Skip: 1, Key: "a", Timestamp: 3}, map[string]string{"id": "1", "@": "3"}},
 		{"sep=^\nid^a\nk^1,2\n", Options{}, map[string]string{"a": "1,2"}},
 		{"id\ta\tb\tc\nk\t\"1\t\n", Options{NoQuotes: true, KeepEmpty: true, AllowShort: true}, map[string]string{"a": `"1`, "b": ""}},
@@ -116,6 +119,8 @@ func TestABadLineIsNamed(t *testing.T) {
 		`{"id":1}` + "\n" + `{"id":2,`:   "f:2: unexpected end of JSON input",
 		`{"id":1}` + "\n[]":              "f:2: it is not an object",
 		`{"id":1}` + "\n" + `{"a":1}`:    `f:2: there is no field "id"`,
+		"id,a,HBASE_CELL_VISIBILITY\n":   "f:1: ImportTsv's field HBASE_CELL_VISIBILITY is not supported",
+		`{"id":1,"HBASE_CELL_TTL":5}`:    "f:1: ImportTsv's field HBASE_CELL_TTL is not supported",
 		`{"id":null}`:                    "f:1: the row key is null",
 		"{}":                             "f:1: there is no field for the row key",
 		whole[:len(whole)-3]:             "the compressed file is cut short",
@@ -123,6 +128,21 @@ func TestABadLineIsNamed(t *testing.T) {
 		_, err := read("f", text, Options{})
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAnAmbiguousSeparatorIsNotGuessed(t *testing.T) {
+	_, err := read("f.csv", "cat;1,50\n", Options{Columns: []string{KeyName, "price"}})
+	require.ErrorContains(t, err, "f.csv:1: both ',' and ';' cut the line into 2 fields; give --separator")
+}
+
+func TestARowOfSpacesIsNoBlankLine(t *testing.T) {
+	var file strings.Builder
+	w, err := NewWriter(&file, TSV, []string{"f:a"})
+	require.NoError(t, err)
+	require.NoError(t, w.Write([]byte(" "), []Field{{[]byte("f:a"), []byte(" ")}}))
+	got, err := read("-", file.String(), Options{})
+	require.NoError(t, err)
+	require.Equal(t, rows{" ": {"f:a": " "}}, got)
 }
 
 func TestWhatIsWrittenReadsTheSame(t *testing.T) {

@@ -68,6 +68,9 @@ func (w *delimitedWriter) Write(key []byte, fields []Field) error {
 			w.addValue(value)
 		}
 	}
+	if len(bytes.Trim(w.line, " \t")) == 0 {
+		w.line = append([]byte(`\x20`), w.line[1:]...) // a reader passes over blank lines
+	}
 	return w.endLine()
 }
 

@@ -35,6 +35,8 @@ type Import struct {
 // Imported says what an import has loaded.
 type Imported struct {
 	Rows, Cells int64
+	// Replaced counts the values that gave way to a later one for the same cell.
+	Replaced int64
 	// Key names the field that gave the row keys, unless that had one of the names for them.
 	Key string
 }
@@ -68,9 +70,9 @@ func (im Import) Run(ctx context.Context, c *client.Client) (result Imported, er
 		return result, err
 	}
 	defer func() { _ = sorter.Close() }() // what it had is loaded, or not wanted
-	var lines int64
+	var lines, values int64
 	reader := rowtext.Reader{Options: im.Text, Column: columns.find, Add: func(key []byte, cells []rowsort.Cell) error {
-		lines++
+		lines, values = lines+1, values+int64(len(cells))
 		return sorter.Add(key, cells)
 	}}
 	if err := im.read(ctx, &reader); err != nil {
@@ -96,6 +98,7 @@ func (im Import) Run(ctx context.Context, c *client.Client) (result Imported, er
 		}); err != nil {
 			return err
 		}
+		result.Replaced = values - result.Cells
 		im.Progress(Checking, 0, 0)
 		return w.endFiles()
 	})
