@@ -40,7 +40,7 @@ func (s service) getCompletedSnapshots(*pb.GetCompletedSnapshotsRequest) (*pb.Ge
 func (s service) getDiscardedTables(*pb.GetCompletedSnapshotsRequest) (*pb.GetCompletedSnapshotsResponse, error) {
 	response := s.listSnapshots(true)
 	for _, d := range response.Snapshots {
-		d.Ttl = new(int64(s.m.tuning.Load().trashDelay.Seconds()))
+		d.Ttl = new(max(1, int64(s.m.tuning.Load().trashDelay.Seconds()))) // 0 would mean for ever
 	}
 	return response, nil
 }

@@ -118,3 +118,15 @@ func TestSnapshotRefusalsAndRepeats(t *testing.T) {
 	}
 	require.Same(t, before, w.catalog.State())
 }
+
+func TestADiscardedTableIsNeverSaidToLastForEver(t *testing.T) {
+	w := start(t, vfs.NewMem())
+	brief := *w.tuning.Load()
+	brief.trashDelay = time.Millisecond
+	table := w.create("t")
+	require.NoError(t, errors.Join(w.DisableTable(table), w.DeleteTable(table)))
+	w.janitor.working.Lock() // or the table could expire
+	defer w.janitor.working.Unlock()
+	w.tuning.Store(&brief)
+	require.Positive(t, reply(t, service{w.Master}.getDiscardedTables, &pb.GetCompletedSnapshotsRequest{}).Snapshots[0].GetTtl())
+}
