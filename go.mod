@@ -11,7 +11,6 @@ require (
 	github.com/dlclark/regexp2/v2 v2.13.3
 	github.com/go-zookeeper/zk v1.0.4
 	github.com/golang/snappy v1.0.0
-	github.com/google/btree v1.1.3
 	github.com/klauspost/compress v1.20.5
 	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58
 	github.com/pierrec/lz4/v4 v4.2.0
