@@ -11,10 +11,12 @@ import (
 	"io"
 	"iter"
 	"maps"
+	"sync/atomic"
 
 	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/hrpc"
 	gopb "github.com/tsuna/gohbase/pb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/minkedb/minke/client"
 )
@@ -122,14 +124,15 @@ func (c ours) scan(ctx context.Context, first, last string) iter.Seq2[client.Row
 
 type theirs struct{ gohbase.Client }
 
-// gohbase sets a call's region before each attempt.
+// gohbase sets a call's region before each attempt, and encodes the call if it gets as far as
+// sending it. On a broken connection it makes hundreds of attempts that do not.
 type attempts struct {
-	made  int
-	again func()
+	encoded atomic.Bool
+	again   func()
 }
 
-func (a *attempts) note() {
-	if a.made++; a.made > 1 {
+func (a *attempts) begin() {
+	if a.encoded.Swap(false) {
 		a.again()
 	}
 }
@@ -139,14 +142,22 @@ type countedMutate struct {
 	attempts
 }
 
-func (m *countedMutate) SetRegion(r hrpc.RegionInfo) { m.note(); m.Mutate.SetRegion(r) }
+func (m *countedMutate) SetRegion(r hrpc.RegionInfo) { m.begin(); m.Mutate.SetRegion(r) }
+func (m *countedMutate) ToProto() proto.Message      { m.encoded.Store(true); return m.Mutate.ToProto() }
 
+func (m *countedMutate) SerializeCellBlocks() (proto.Message, [][]byte, uint32) {
+	m.encoded.Store(true)
+	return m.Mutate.SerializeCellBlocks()
+}
+
+// A countedCheck is never sent with a cell block.
 type countedCheck struct {
 	*hrpc.CheckAndPut
 	attempts
 }
 
-func (c *countedCheck) SetRegion(r hrpc.RegionInfo) { c.note(); c.CheckAndPut.SetRegion(r) }
+func (c *countedCheck) SetRegion(r hrpc.RegionInfo) { c.begin(); c.CheckAndPut.SetRegion(r) }
+func (c *countedCheck) ToProto() proto.Message      { c.encoded.Store(true); return c.CheckAndPut.ToProto() }
 
 func (c theirs) call(ctx context.Context, key string, o operation, again func()) (cells []client.Cell, applied bool, err error) {
 	var mutation *hrpc.Mutate

@@ -90,15 +90,22 @@ var rowModel = porcupine.Model{
 
 // checkRow decides whether a row's history is linearizable.
 func checkRow(history []operation) porcupine.CheckResult {
-	// A failed put may never have landed, so an order that does without some is an order for all.
-	// It is far quicker to find without those that nobody saw.
+	// A failed write may never have landed, so an order that does without some is an order for all.
+	// It is far quicker to find without the puts that nobody saw, and without repeated attempts.
 	seen := map[int64]bool{}
 	for _, o := range history {
 		seen[o.got.value] = true
 		seen[o.expected] = seen[o.expected] || o.applied
 	}
+	attempted := map[operation]bool{}
 	likely := slices.DeleteFunc(slices.Clone(history), func(o operation) bool {
-		return o.unknown && (o.kind == put || o.kind == checkAndPut) && !seen[o.argument]
+		if !o.unknown {
+			return false
+		}
+		call := operation{client: o.client, kind: o.kind, argument: o.argument}
+		repeated := attempted[call]
+		attempted[call] = true
+		return repeated || (o.kind == put || o.kind == checkAndPut) && !seen[o.argument]
 	})
 	if len(likely) < len(history) && search(likely) == porcupine.Ok {
 		return porcupine.Ok
