@@ -16,6 +16,7 @@ import (
 	"github.com/minkedb/minke/internal/check"
 	"github.com/minkedb/minke/internal/config"
 	"github.com/minkedb/minke/internal/standalone"
+	"github.com/minkedb/minke/internal/transfer"
 )
 
 var storeAs = flag.String("store-as", "", "add a folder of this name, written by this build, to testdata/stored")
@@ -39,10 +40,19 @@ func contents(t *testing.T, c *client.Client) string {
 	regions, err := c.Regions(t.Context(), "t")
 	require.NoError(t, err)
 	fmt.Fprintln(&text, windows, len(regions))
-	for row, err := range c.Scan(t.Context(), "t", client.Scan{Query: client.Query{Versions: 9}}) {
-		require.NoError(t, err)
-		for _, cell := range row.Cells {
-			fmt.Fprintf(&text, "%s %s:%s %d %q\n", row.Key, cell.Family, cell.Qualifier, cell.Timestamp, cell.Value)
+	tables := []string{"t"}
+	snapshots, err := c.Snapshots(t.Context())
+	require.NoError(t, err)
+	for _, s := range snapshots {
+		require.NoError(t, c.CloneSnapshot(t.Context(), s.Name, s.Name))
+		tables = append(tables, s.Name)
+	}
+	for _, table := range tables {
+		for row, err := range c.Scan(t.Context(), table, client.Scan{Query: client.Query{Versions: 9}}) {
+			require.NoError(t, err)
+			for _, cell := range row.Cells {
+				fmt.Fprintf(&text, "%s %s:%s %d %q\n", row.Key, cell.Family, cell.Qualifier, cell.Timestamp, cell.Value)
+			}
 		}
 	}
 	return text.String()
@@ -90,6 +100,10 @@ func storeFolder(t *testing.T, as string) {
 	_, err := c.DropRange(ctx, "t", []byte("b"), []byte("c"))
 	require.NoError(t, err)
 	require.NoError(t, c.SetWindows(ctx, "t", "Sat 01:00-05:00 Europe/Berlin"))
+	_, err = transfer.Import{Table: "t", Files: []string{"-"}, Stdin: strings.NewReader("key,f:q\na,loaded\nz,loaded\n"),
+		Progress: func(string, int64, int64) {}}.Run(ctx, c)
+	require.NoError(t, err)
+	require.NoError(t, c.TakeSnapshot(ctx, "s", "t", 0))
 	write("logged")
 	require.NoError(t, c.Delete(ctx, "t", client.Delete{Row: []byte("e")}))
 	require.NoError(t, os.CopyFS(as, os.DirFS(dir)))

@@ -52,15 +52,29 @@ func javaErrors(loops map[string]loop) figure {
 }
 
 func move(ctx context.Context, c *cluster) ([]figure, error) {
-	loops, err := c.java.during("calls", func() error {
-		regions, err := c.operator.Regions(ctx, table)
-		for i := 0; err == nil && i < len(c.servers); i++ {
-			err = c.operator.Move(ctx, regions[i].Encoded, c.home(i+1).address)
-			time.Sleep(time.Second)
-		}
-		return err
-	})
-	return []figure{millis("Java's longest wait in three", loops["calls"].Longest, 200), javaErrors(loops)}, err
+	round := func() (map[string]loop, error) {
+		return c.java.during("calls", func() error {
+			regions, err := c.operator.Regions(ctx, table)
+			for i := 0; err == nil && i < len(c.servers); i++ {
+				err = c.operator.Move(ctx, regions[i].Encoded, c.home(i+1).address)
+				time.Sleep(time.Second)
+			}
+			return err
+		})
+	}
+	// The first round also pays for what the JVMs of the client and of HDFS load and compile.
+	cold, err := round()
+	if err == nil {
+		err = c.restore(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	warm, err := round()
+	return []figure{
+		millis("Java's longest wait, cold JVMs", cold["calls"].Longest, noGoal), millis("Java's longest wait in three", warm["calls"].Longest, 200),
+		javaErrors(map[string]loop{"cold": cold["calls"], "warm": warm["calls"]}),
+	}, err
 }
 
 // awaitRegions returns once every region answers.
