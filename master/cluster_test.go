@@ -106,6 +106,14 @@ func (f *fleet) remove(s *server) {
 	f.announce()
 }
 
+// suspect has a server's log rehearsed, unless another's is.
+func (f *fleet) suspect(s *server) {
+	f.rehearse(f.roster.all()[s.name])
+	if r := f.rehearsal.Load(); r != nil {
+		<-r.done
+	}
+}
+
 func (f *fleet) failOver() {
 	f.kill()
 	f.world = open(f.t, f.options.FS)
@@ -192,6 +200,38 @@ func TestServersShareTablesAndRecoveries(t *testing.T) {
 	f.servers = append(f.servers, victim)
 	f.announce()
 	require.Len(t, f.roster.all(), 3, "the dead stay dead")
+}
+
+func TestRehearsalCountsOnlyForRegionsThatHaveNotChanged(t *testing.T) {
+	f := startFleet(t, 0, 1)
+	table, victim := f.create("t", rowOf(4)), f.servers[0]
+	_, err := f.switchBalancer(false)
+	require.NoError(t, err)
+	f.add()
+	require.True(t, f.write(1) && f.write(5))
+	f.suspect(victim)
+	rehearsed := f.rehearsal.Load().edits
+	require.Len(t, rehearsed, 2)
+	require.True(t, f.write(2) && f.write(6))
+	require.NoError(t, victim.Flush(rehearsed[1].Region))
+	f.remove(victim)
+	f.settle(table)
+	require.Equal(t, []uint64{1, 2, 5, 6}, f.stored(table, "f"))
+	require.True(t, f.catalog.State().Lists(rehearsed[0].Files()[0]))
+	f.await("the other file goes", func() bool { return !slices.Contains(f.files(cluster.DataDir), rehearsed[1].Files()[0]) })
+}
+
+func TestRehearsalIsDroppedWhenTheServerAnswers(t *testing.T) {
+	f := startFleet(t, 0, 2)
+	f.create("t", rowOf(4))
+	require.True(t, f.write(1) && f.write(5))
+	silent := f.servers[0]
+	silent.refuse.Store("Load")
+	require.Error(t, f.audit(f.roster.all()[silent.name]))
+	f.await("a file is written", func() bool { return len(f.files(cluster.DataDir)) > 0 })
+	silent.refuse.Store("")
+	require.NoError(t, f.audit(f.roster.all()[silent.name]))
+	f.await("it goes", func() bool { return len(f.files(cluster.DataDir)) == 0 })
 }
 
 func TestMovesDrainsAndBalance(t *testing.T) {
@@ -300,8 +340,11 @@ func TestFaults(t *testing.T) {
 				case 14, 15:
 					f.deliverLateCalls()
 				case 16:
+					f.suspect(f.servers[random.IntN(len(f.servers))])
 					f.remove(s)
 					f.add()
+				case 23, 24:
+					f.suspect(s)
 				case 17:
 					f.failOver()
 				case 18, 19, 20, 21, 22:

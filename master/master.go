@@ -96,6 +96,7 @@ type Master struct {
 	tending    sync.Mutex
 	wake       chan struct{}
 	recovering keyedLocks[cluster.ServerName]
+	rehearsal  atomic.Pointer[rehearsal]
 
 	busy keyedLocks[schema.TableName]
 	// unfinished has, as keys, the tables that may not be in their wanted state.

@@ -118,11 +118,14 @@ func (m *Master) audit(s *member) error {
 	expected := m.catalog.State().RegionsOn(s.Name())
 	load, err := s.Load()
 	if err != nil {
-		s.answering.Store(false)
+		if s.answering.Swap(false) {
+			m.rehearse(s)
+		}
 		return err
 	}
 	missing := s.note(load, expected)
 	if !s.answering.Swap(true) {
+		m.dropRehearsal(m.takeRehearsal(s.Name()))
 		m.roster.noteAnswer()
 		defer m.tendSoon()
 	}
@@ -132,9 +135,20 @@ func (m *Master) audit(s *member) error {
 	return nil
 }
 
-// watch audits a server, first after a pause, for as long as it is a member.
+// watch audits a server, first after a pause and at once when its link breaks, for as
+// long as it is a member.
 func (m *Master) watch(s *member, pause time.Duration) {
-	for retry := auditRetry; sleep(s.present, pause); {
+	var broken <-chan struct{}
+	if link, ok := s.Server.(cluster.Link); ok {
+		broken = link.Broken()
+	}
+	for retry := auditRetry; ; {
+		select {
+		case <-s.present.Done():
+			return
+		case <-broken:
+		case <-time.After(pause):
+		}
 		pause = auditPeriod + time.Duration(len(m.roster.all()))*auditPeriodPerServer
 		if err := m.audit(s); err == nil {
 			retry = auditRetry

@@ -51,6 +51,23 @@ type share struct {
 	regions []*catalog.Region
 }
 
+// shareOut finds each region its next home. Where it can, that server recovers it, and so
+// has its new files at hand.
+func shareOut(regions []*catalog.Region, where placement) (shares []*share, homes map[string]cluster.ServerName) {
+	byHome, homes := map[cluster.ServerName]*share{}, map[string]cluster.ServerName{}
+	for _, r := range regions {
+		home := where.anywhere(r.Info.Table)
+		if byHome[home] == nil && len(shares) < maxRecoverers {
+			shares = append(shares, &share{by: where.members[home]})
+			byHome[home] = shares[len(shares)-1]
+		} else if byHome[home] == nil {
+			byHome[home] = shares[len(byHome)%maxRecoverers]
+		}
+		homes[r.Encoded()], byHome[home].regions = home, append(byHome[home].regions, r)
+	}
+	return shares, homes
+}
+
 // recoverServer has live servers turn a dead one's log into files, and opens its regions
 // elsewhere. It takes no table's lock. Wherever it is cut short, it can start over: a new
 // recovery epoch skips what the last one committed.
@@ -61,7 +78,10 @@ func (m *Master) recoverServer(dead cluster.ServerName, failed *[]*member) error
 	defer m.recovering.lock(dead)()
 	began := time.Now()
 	var shares []*share
-	homes := map[string]cluster.ServerName{}
+	var homes map[string]cluster.ServerName
+	rehearsal := m.takeRehearsal(dead)
+	defer m.dropRehearsal(rehearsal)
+	rehearsed := rehearsal.await()
 	err := m.catalog.Update(func(e *catalog.Edit) error {
 		regions, placement := e.RegionsOn(dead), m.newPlacement(e.State, *failed...)
 		if placement.none() {
@@ -75,24 +95,20 @@ func (m *Master) recoverServer(dead cluster.ServerName, failed *[]*member) error
 			return errors.New("no region server is running")
 		}
 		m.roster.noteCrash(dead)
-		epoch, byHome := e.NewEpoch(), map[cluster.ServerName]*share{}
-		for _, held := range regions {
-			r := *held
+		if err := rehearsal.commit(e, rehearsed); err != nil {
+			return err
+		}
+		epoch := e.NewEpoch()
+		for i, held := range regions {
+			r := *e.Region(held.Encoded())
 			if r.State == catalog.Open {
 				r.State, r.LoggedEpoch = catalog.Recovering, r.Epoch
 			}
 			r.Epoch, r.Edits, r.ChangedAt = epoch, 0, m.now()
 			e.PutRegion(r)
-			// Where it can, a region's next owner recovers it, and so has its new files at hand.
-			home := placement.anywhere(r.Info.Table)
-			if byHome[home] == nil && len(shares) < maxRecoverers {
-				shares = append(shares, &share{by: placement.members[home]})
-				byHome[home] = shares[len(shares)-1]
-			} else if byHome[home] == nil {
-				byHome[home] = shares[len(byHome)%maxRecoverers]
-			}
-			homes[r.Encoded()], byHome[home].regions = home, append(byHome[home].regions, &r)
+			regions[i] = &r
 		}
+		shares, homes = shareOut(regions, placement)
 		return nil
 	})
 	if err == nil && len(shares) > 0 {
@@ -182,5 +198,6 @@ func (m *Master) removeIdleLogs() {
 			m.options.Logger.Warn("could not remove a log that is no longer needed", "error", err)
 		}
 		m.roster.forgetLog(name)
+		m.dropRehearsal(m.takeRehearsal(name)) // one that began as the server left
 	}
 }

@@ -140,26 +140,54 @@ func (s *server) Flush(name string) error {
 	})
 }
 
+func (s *server) replay(dead cluster.ServerName, w cluster.Recovery) (*region, error) {
+	r := newRegion(w.Assignment)
+	return r, wal.Replay(s.m.Load().options.FS, s.m.Load().path(cluster.LogDir(dead)), func(_ uint64, record []byte) error {
+		var name, family string
+		var epoch, n uint64
+		_, err := fmt.Sscan(string(record), &name, &epoch, &family, &n)
+		if name == w.Region.Encoded() && epoch == w.LoggedEpoch && n > w.Stores[family].FlushedSeq {
+			r.unflushed[family] = append(r.unflushed[family], n)
+		}
+		return err
+	})
+}
+
 func (s *server) Recover(dead cluster.ServerName, work []cluster.Recovery) error {
 	return s.call("Recover", func() error {
-		fs, dir := s.m.Load().options.FS, s.m.Load().path(cluster.LogDir(dead))
 		for _, w := range work {
-			r := newRegion(w.Assignment)
-			err := wal.Replay(fs, dir, func(_ uint64, record []byte) error {
-				var name, family string
-				var epoch, n uint64
-				_, err := fmt.Sscan(string(record), &name, &epoch, &family, &n)
-				if name == w.Region.Encoded() && epoch == w.LoggedEpoch && n > w.Stores[family].FlushedSeq {
-					r.unflushed[family] = append(r.unflushed[family], n)
-				}
-				return err
-			})
+			r, err := s.replay(dead, w)
 			if err = errors.Join(err, s.flush(r)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+func (s *server) Rehearse(suspect cluster.ServerName, work []cluster.Recovery) ([]cluster.Edit, error) {
+	var edits []cluster.Edit
+	err := s.call("Rehearse", func() error {
+		for _, w := range work {
+			r, err := s.replay(suspect, w)
+			if writes := r.unflushed["f"]; err == nil && len(writes) > 0 {
+				r.files = uint64(1000 * startCodes.Add(1))
+				var slice cluster.Slice
+				slice, err = s.writeFile(r, "f", writes)
+				edits = append(edits, cluster.Edit{Region: w.Region.Encoded(), Epoch: w.Epoch, Number: 1, Stores: []cluster.StoreEdit{
+					{Family: "f", Added: []cluster.Slice{slice}, FlushedSeq: slice.MaxSeq},
+				}})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return edits, nil
 }
 
 func (s *server) Prepare(cluster.Assignment) error {

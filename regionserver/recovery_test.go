@@ -37,6 +37,24 @@ func TestRecoveryWorksAheadOfTheFence(t *testing.T) {
 	require.Regexp(t, "replayed the log.* fenced=.* ended=", f.log.String())
 }
 
+func TestRehearsalLeavesItsServerAloneAndSavesTheRecoveryItsWork(t *testing.T) {
+	f := newFleet(t)
+	suspect, s := f.start(), f.start()
+	r := f.create(suspect)[0]
+	f.put(0, 200, 10)
+	a := f.assignment(r)
+	edits, err := s.Rehearse(suspect.Name(), []cluster.Recovery{{Assignment: a, LoggedEpoch: a.Epoch}})
+	require.NoError(t, err)
+	require.Len(t, edits, 1)
+	require.Zero(t, f.commits.Load())
+	f.put(200, 300, 10)
+	suspect.stop()
+	require.NoError(t, errors.Join(f.Commit(edits[0]), s.Recover(suspect.Name(), f.condemn(r))))
+	require.Equal(t, 2, f.files(r))
+	f.reopen(s)
+	f.expectRows(300)
+}
+
 func TestRecoveryFlushesOnceAndCannotReuseItsEpoch(t *testing.T) {
 	f := newFleet(t)
 	dead, s := f.start(), f.start()

@@ -36,6 +36,8 @@ type replay struct {
 	targets map[region.ID]*recovering
 	// ahead reports that there is time to spare before the log's end is known.
 	ahead func() bool
+	// begin may refuse a region before its first record.
+	begin func(*recovering) error
 	// ctx ends with the first failure.
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -85,7 +87,7 @@ func (m *replayMemory) Add(_ *region.Region, bytes int64) { m.used.Add(bytes) }
 // startReplay returns a replay that must be closed.
 func (s *Server) startReplay(ctx context.Context, regions []cluster.Recovery, ahead func() bool) *replay {
 	p := &replay{server: s, ahead: ahead, targets: make(map[region.ID]*recovering, len(regions))}
-	p.host = s.host.With(&p.memory)
+	p.host, p.begin = s.host.With(&p.memory), p.beginOnce
 	p.ctx, p.fail = context.WithCancelCause(ctx)
 	for _, recovery := range regions {
 		target := &recovering{Recovery: recovery}
@@ -137,10 +139,17 @@ func (p *replay) visit(seq uint64, data []byte) error {
 	return nil
 }
 
-func (p *replay) open(target *recovering) (err error) {
-	// A second attempt would cut the log into other files under the same names and numbers.
+// beginOnce refuses a second attempt, which would cut the log into other edits under the same numbers.
+func (p *replay) beginOnce(target *recovering) error {
 	if name := target.Region.Encoded(); !p.server.ended.add(name, target.Epoch) {
 		return fmt.Errorf("the recovery of region %s under epoch %d has been begun before; it needs a new epoch", name, target.Epoch)
+	}
+	return nil
+}
+
+func (p *replay) open(target *recovering) (err error) {
+	if err := p.begin(target); err != nil {
+		return err
 	}
 	if target.region, err = region.OpenForRecovery(p.host, target.Assignment); err != nil {
 		return err

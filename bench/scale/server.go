@@ -90,3 +90,7 @@ func (t *trial) flush(r *region, files uint64) error {
 	}
 	return t.master.Commit(cluster.Edit{Region: r.info.Encoded(), Epoch: r.epoch, Number: r.edits, Stores: []cluster.StoreEdit{store}})
 }
+
+func (s *server) Rehearse(cluster.ServerName, []cluster.Recovery) ([]cluster.Edit, error) {
+	return nil, nil
+}

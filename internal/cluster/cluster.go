@@ -112,6 +112,19 @@ type Edit struct {
 	ExpiredNonces []string
 }
 
+// Files returns the files that the edit adds.
+func (e Edit) Files() (files []string) {
+	for _, store := range e.Stores {
+		for _, s := range store.Added {
+			files = append(files, s.File)
+		}
+	}
+	for _, n := range e.Nonces {
+		files = append(files, n.File)
+	}
+	return files
+}
+
 // A StoreEdit changes one family's slices.
 type StoreEdit struct {
 	Family string
@@ -200,8 +213,16 @@ type Server interface {
 	// the regions beyond their flushed sequence numbers. Several servers may do so at
 	// once, each for other regions.
 	Recover(dead ServerName, regions []Recovery) error
+	// Rehearse is Recover for the log of a server that may be alive. It fences and commits
+	// nothing, and returns the edits in order. The assignments are that server's own.
+	Rehearse(suspect ServerName, regions []Recovery) ([]Edit, error)
 	// Load returns current figures.
 	Load() (ServerLoad, error)
+}
+
+// A Link is a Server that can tell when its connection breaks, which is the first sign of its death.
+type Link interface {
+	Broken() <-chan struct{}
 }
 
 // A ServerLoad is a server's figures.

@@ -2,6 +2,7 @@ package region
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -131,6 +132,8 @@ func OpenForRecovery(host *Host, a cluster.Assignment) (*Region, error) {
 	r, err := new(Prepared).Open(host, a)
 	if err == nil {
 		r.recovering = true
+		// In a rehearsal the epoch is also that of a server which counts its files from 1.
+		r.fileNumber.Store(1<<62 | rand.Uint64N(1<<61))
 	}
 	return r, err
 }

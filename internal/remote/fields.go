@@ -49,6 +49,7 @@ type results struct {
 	row     []byte
 	size    int64
 	load    cluster.ServerLoad
+	edits   []cluster.Edit
 	// windows count only with a digest.
 	windows []tableWindows
 	digest  string
@@ -61,6 +62,7 @@ func resultFields(r *results, c *record.Codec) {
 	record.Sparse(c, 4, &r.load, serverLoadFields)
 	record.List(c, 5, &r.windows, windowsFields)
 	record.Text(c, 6, &r.digest)
+	record.List(c, 7, &r.edits, editFields)
 }
 
 func failureFields(f *failure, c *record.Codec) {

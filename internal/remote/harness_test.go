@@ -103,6 +103,11 @@ func (c callee) Recover(dead cluster.ServerName, r []cluster.Recovery) error {
 	return c.on("Recover", dead, r)
 }
 
+func (c callee) Rehearse(suspect cluster.ServerName, r []cluster.Recovery) (edits []cluster.Edit, err error) {
+	err = c.on("Rehearse", suspect, r, &edits)
+	return edits, err
+}
+
 func (c callee) SplitPoint(r string, wanted []byte) (row []byte, err error) {
 	err = c.on("SplitPoint", r, wanted, &row)
 	return row, err

@@ -20,6 +20,10 @@ func ServerService(s cluster.Server) rpc.Service {
 		"Moved":   func(a *arguments, _ *results) error { return s.Moved(a.region, a.server, a.epoch) },
 		"Flush":   func(a *arguments, _ *results) error { return s.Flush(a.region) },
 		"Recover": func(a *arguments, _ *results) error { return s.Recover(a.server, a.recoveries) },
+		"Rehearse": func(a *arguments, r *results) (err error) {
+			r.edits, err = s.Rehearse(a.server, a.recoveries)
+			return err
+		},
 		"SplitPoint": func(a *arguments, r *results) (err error) {
 			r.row, err = s.SplitPoint(a.region, a.row)
 			return err
@@ -144,6 +148,15 @@ func (s *Server) Flush(region string) error { return s.do("Flush", arguments{reg
 func (s *Server) Recover(dead cluster.ServerName, regions []cluster.Recovery) error {
 	return s.do("Recover", arguments{server: dead, recoveries: regions})
 }
+
+// Rehearse implements cluster.Server.
+func (s *Server) Rehearse(suspect cluster.ServerName, regions []cluster.Recovery) ([]cluster.Edit, error) {
+	r, err := s.ask("Rehearse", arguments{server: suspect, recoveries: regions})
+	return r.edits, err
+}
+
+// Broken implements cluster.Link.
+func (s *Server) Broken() <-chan struct{} { return s.peer.broke }
 
 // Load implements cluster.Server.
 func (s *Server) Load() (cluster.ServerLoad, error) {
