@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +29,19 @@ func openFolder(location string, load loader) (folder hbasedir.Folder, release f
 			_ = closer.Close() // every file has been closed
 		}
 	}, err
+}
+
+// openTyped is openFolder for an argument, in which a bare path is local whatever
+// fs.defaultFS says: a backup must not land unasked beside the data that it is a backup of.
+func openTyped(location string, load loader) (hbasedir.Folder, func(), error) {
+	if location != "" && !strings.Contains(location, ":/") {
+		absolute, err := filepath.Abs(location)
+		if err != nil {
+			return hbasedir.Folder{}, nil, err
+		}
+		location = "file://" + absolute
+	}
+	return openFolder(location, load)
 }
 
 type filesRecord struct {
@@ -65,7 +80,7 @@ whole; if the command is cut short, run it again.`,
 	}
 	return operator(load, cmd, func(args []string) (action, error) {
 		return func(ctx context.Context, c *client.Client) (report, error) {
-			folder, release, err := openFolder(args[1], load)
+			folder, release, err := openTyped(args[1], load)
 			if err != nil {
 				return report{}, err
 			}
@@ -107,7 +122,7 @@ short, run it again.`,
 	cmd.MarkFlagsMutuallyExclusive("clone", "restore")
 	return operator(load, cmd, func(args []string) (action, error) {
 		return func(ctx context.Context, c *client.Client) (report, error) {
-			folder, release, err := openFolder(args[0], load)
+			folder, release, err := openTyped(args[0], load)
 			if err != nil {
 				return report{}, err
 			}

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/minkedb/minke/client"
-	"github.com/minkedb/minke/internal/hdfs"
 	"github.com/minkedb/minke/internal/rowtext"
 	"github.com/minkedb/minke/internal/transfer"
 )
@@ -105,27 +102,14 @@ rows of any number of regions. DIR is a local folder or an hdfs: URL, and is lef
   minke load events hdfs://namenode:8020/user/etl/out`,
 		Args: arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			site, err := load()
+			folder, release, err := openTyped(args[1], load)
 			if err != nil {
 				return err
 			}
-			location := args[1]
-			if !strings.Contains(location, ":/") {
-				if location, err = filepath.Abs(location); err != nil {
-					return err
-				}
-				location = "file://" + location // whatever fs.defaultFS says
-			}
-			fs, dir, err := hdfs.ResolveUncached(location, site)
-			if err != nil {
-				return err
-			}
-			if connection, ok := fs.(io.Closer); ok {
-				defer func() { _ = connection.Close() }() // it was only read
-			}
+			defer release()
 			return withClient(cmd, load, func(ctx context.Context, c *client.Client) error {
 				p := showProgress(cmd.ErrOrStderr(), "Loading")
-				files, size, err := transfer.LoadFolder(ctx, c, args[0], fs, dir, p.transfer)
+				files, size, err := transfer.LoadFolder(ctx, c, args[0], folder.FS, folder.Root, p.transfer)
 				if p.stop(); err != nil {
 					return err
 				}
