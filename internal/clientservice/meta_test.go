@@ -3,6 +3,7 @@ package clientservice_test
 import (
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,6 +39,13 @@ func TestMetaStartRows(t *testing.T) {
 	require.Equal(t, "test2", meta.rows(before)[0])
 	before.Column = infoFamily
 	require.Equal(t, "test,m,ID", withoutIDs(meta.rows(before))[0])
+}
+
+func TestTableStateShowsToAClientWhoseClockIsBehind(t *testing.T) {
+	meta := startServer(t)
+	past := &pb.TimeRange{To: new(uint64(time.Now().Add(-time.Hour).UnixMilli()))}
+	meta.create("test", nil)
+	require.Equal(t, []string{"test"}, meta.rows(&pb.Scan{StartRow: []byte("test"), TimeRange: past}))
 }
 
 func TestMetaNamespacesInRegionNames(t *testing.T) {

@@ -32,7 +32,7 @@ func Tables(state func() *catalog.State, server cluster.ServerName) []*cluster.S
 	namespaceInfo := only(regionRow(&catalog.Region{
 		Info: namespaceRegion, State: catalog.Open, Server: server, Epoch: uint64(server.StartCode), ChangedAt: server.StartCode,
 	}))
-	namespaceState := only(tableRow(&catalog.Table{Schema: namespaceSchema, ChangedAt: namespaceRegion.ID}))
+	namespaceState := only(tableRow(&catalog.Table{Schema: namespaceSchema}))
 
 	return []*cluster.SystemTable{{
 		Table: metaSchema, Region: schema.Region{Table: schema.MetaTable, ID: 1}, CompareRows: CompareRows,
@@ -101,8 +101,13 @@ func regionRow(r *catalog.Region) row {
 	}}
 }
 
+// stateTime stamps every table's state. Java's async client asks for a state from before its
+// own present millisecond, and takes none for a missing table. A true time would hide the
+// state from a client that asks at once, or whose clock is behind.
+const stateTime = 1
+
 func tableRow(t *catalog.Table) row {
-	return row{[]byte(t.Schema.Name.String()), t.ChangedAt, func() []column {
+	return row{[]byte(t.Schema.Name.String()), stateTime, func() []column {
 		return []column{{"state", bare(StateMessage(t.State))}}
 	}}
 }
