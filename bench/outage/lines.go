@@ -114,18 +114,23 @@ func killServer(ctx context.Context, c *cluster, logBytes int) (figures []figure
 		return nil, err
 	}
 	victim := c.servers[slices.IndexFunc(c.servers, func(p *process) bool { return p != spared })]
-	if err := c.fillLog(ctx, victim, logBytes); err != nil {
+	flushed, err := c.fillLog(ctx, victim, logBytes)
+	if err != nil {
 		return nil, err
 	}
 	loops, err := c.java.during("calls", func() (err error) {
 		figures, err = c.outage(victim, func() error { return c.awaitRegions(ctx) })
 		return err
 	})
+	if logBytes > 0 {
+		figures = append(figures, figure{name: "flushed before the kill, MB", value: float64(flushed)})
+	}
 	return append(figures, millis("Java's longest wait", loops["calls"].Longest, noGoal), javaErrors(loops)), err
 }
 
-// fillLog gives a server so many bytes of unflushed cells, in rows of ten 100-byte values.
-func (c *cluster) fillLog(ctx context.Context, server *process, size int) error {
+// fillLog gives a server so many bytes of unflushed cells, in rows of ten 100-byte values. It
+// returns how many MB the server has flushed nonetheless, which leaves less to recover.
+func (c *cluster) fillLog(ctx context.Context, server *process, size int) (flushed int, err error) {
 	const keyValueOverhead = 20
 	random := rand.NewChaCha8([32]byte{})
 	for row, written := rowsPerRegion, 0; written < size; {
@@ -143,7 +148,7 @@ func (c *cluster) fillLog(ctx context.Context, server *process, size int) error 
 			}
 		}
 		if _, err := c.operator.Batch(ctx, table, puts...); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	loads, err := c.operator.RegionLoads(ctx, table)
@@ -154,10 +159,7 @@ func (c *cluster) fillLog(ctx context.Context, server *process, size int) error 
 		}
 	}
 	// Each region's figure is rounded.
-	if err == nil && unflushed+regionCount/len(c.servers) < size>>20 {
-		err = fmt.Errorf("only %d MB are unflushed", unflushed)
-	}
-	return err
+	return max(0, size>>20-unflushed-regionCount/len(c.servers)), err
 }
 
 // The host of meta is a region server in HBase, and the active master in Minke.
