@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpcclient"
 	"github.com/minkedb/minke/internal/schema"
@@ -219,7 +220,7 @@ func (c *Client) awaitProcedure(ctx context.Context, method string, id uint64) e
 		case result.GetState() == pb.GetProcedureResultResponse_NOT_FOUND:
 			return fmt.Errorf("the master no longer knows how %s ended (procedure %d)", method, id)
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := concur.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 )
@@ -43,7 +44,7 @@ func (c *Client) Compact(ctx context.Context, table string, how Compaction, prog
 	}
 	lastBusy := time.Now()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		if err := sleep(ctx, pause); err != nil {
+		if err := concur.Sleep(ctx, pause); err != nil {
 			return err
 		}
 		loads, err := w.ask(ctx)

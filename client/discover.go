@@ -17,6 +17,7 @@ import (
 	"github.com/go-zookeeper/zk"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpcclient"
@@ -102,7 +103,7 @@ func (c *Client) discover(ctx context.Context, what string, ask func(context.Con
 			server, err := ask(ctx, address)
 			// While another keeps us waiting, this one may come to know.
 			for err != nil || server == nil {
-				if silent.Add(-1) == 0 || sleep(ctx, lookAgain) != nil {
+				if silent.Add(-1) == 0 || concur.Sleep(ctx, lookAgain) != nil {
 					failed <- fmt.Errorf("%s at %s: %w", kind, address, whyNot(err))
 					return
 				}

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpcclient"
 )
@@ -108,7 +109,7 @@ func (c *Client) awaitEmpty(ctx context.Context, address string) error {
 		case time.Since(since) > c.config.Timeout:
 			return fmt.Errorf("%s still has %d regions, and none has left it for %s", address, left, c.config.Timeout)
 		}
-		if err := sleep(ctx, lookAgain); err != nil {
+		if err := concur.Sleep(ctx, lookAgain); err != nil {
 			return err
 		}
 	}

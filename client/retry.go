@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 )
 
@@ -38,17 +39,8 @@ func (c *Client) retry(ctx context.Context, try func() error) error {
 		if !inPlace(err) {
 			wait = min(wait, lookAgain+rand.N(lookAgain/4))
 		}
-		if ended := sleep(ctx, wait); ended != nil {
+		if ended := concur.Sleep(ctx, wait); ended != nil {
 			return fmt.Errorf("%w; the last attempt failed with: %w", ended, err)
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

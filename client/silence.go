@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpcclient"
@@ -26,7 +27,7 @@ func (c *Client) watch(ctx context.Context, to endpoint, abandon context.CancelC
 		if replaced {
 			abandon(exception.IO.New("%s does not answer, and the cluster has gone on without it", to.address))
 		}
-		if sleep(ctx, lookAgain) != nil {
+		if concur.Sleep(ctx, lookAgain) != nil {
 			return
 		}
 	}

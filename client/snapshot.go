@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/schema"
@@ -31,7 +32,7 @@ func (c *Client) TakeSnapshot(ctx context.Context, name, table string, ttl time.
 	}
 	// HBase before 2.6 has no procedure for it.
 	for state := new(pb.IsSnapshotDoneResponse); err == nil && !state.GetDone(); {
-		if err = sleep(ctx, 100*time.Millisecond); err == nil {
+		if err = concur.Sleep(ctx, 100*time.Millisecond); err == nil {
 			err = c.callMaster(ctx, "IsSnapshotDone", &pb.IsSnapshotDoneRequest{Snapshot: wanted}, state)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/master/internal/balance"
 )
@@ -96,7 +97,7 @@ func (m *Master) keepBalanced(ctx context.Context) {
 			case <-time.After(m.tuning.Load().balancePeriod):
 			}
 		}
-		if !sleep(ctx, balanceDelay) {
+		if concur.Sleep(ctx, balanceDelay) != nil {
 			return
 		}
 		_, came = m.roster.lastAnswer()

@@ -18,6 +18,7 @@ import (
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
 	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/internal/storage"
 )
 
 // A model is what clients have been told about each table.
@@ -75,7 +76,7 @@ func observe(w *world) model {
 	listed = slices.Compact(listed)
 	// A temporary file that a cut left behind is not a data file.
 	require.ElementsMatch(w.t, listed, slices.DeleteFunc(w.files(cluster.DataDir), func(file string) bool { return strings.HasSuffix(file, ".tmp") }))
-	logs, err := list(w.options.FS, w.path(cluster.LogsDir))
+	logs, err := storage.List(w.options.FS, w.path(cluster.LogsDir))
 	require.NoError(w.t, err)
 	require.Equal(w.t, []string{w.server.name.String()}, logs)
 	return found

@@ -14,7 +14,9 @@ import (
 
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/schema"
+	"github.com/minkedb/minke/internal/storage"
 )
 
 const (
@@ -83,7 +85,7 @@ func (j *janitor) order(note func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	note()
-	nudge(j.wake)
+	concur.Nudge(j.wake)
 }
 
 func (j *janitor) run(ctx context.Context) {
@@ -155,7 +157,7 @@ func (j *janitor) tidy(ctx context.Context, force bool) error {
 
 // folders returns the names of the folders in one below the root.
 func (j *janitor) folders(dir string) ([]string, error) {
-	names, err := list(j.m.options.FS, j.m.path(dir))
+	names, err := storage.List(j.m.options.FS, j.m.path(dir))
 	var folders []string
 	for _, name := range names {
 		if info, err := j.m.options.FS.Stat(j.m.path(path.Join(dir, name))); err == nil && info.IsDir() {
@@ -173,7 +175,7 @@ func (j *janitor) sweep(table schema.TableName) error {
 		return err
 	}
 	for _, family := range families {
-		files, listErr := list(j.m.options.FS, j.m.path(path.Join(dir, family)))
+		files, listErr := storage.List(j.m.options.FS, j.m.path(path.Join(dir, family)))
 		for i, name := range files {
 			files[i] = path.Join(dir, family, name)
 		}
@@ -207,7 +209,7 @@ func (j *janitor) prune(table schema.TableName, dir string, uses func(*schema.Ta
 		return
 	}
 	// Without the lock, it could vanish under the first flush of a table made anew.
-	defer j.m.busy.lock(table)()
+	defer j.m.busy.Lock(table)()
 	if unused() {
 		_ = j.m.options.FS.Remove(j.m.path(dir)) // fails if something is left in it
 	}
@@ -274,7 +276,7 @@ func (j *janitor) emptyTrash(force bool) error {
 	for table := range tables {
 		err = errors.Join(err, j.sweep(table))
 	}
-	bins, listErr := list(j.m.options.FS, j.m.path(cluster.TrashDir))
+	bins, listErr := storage.List(j.m.options.FS, j.m.path(cluster.TrashDir))
 	err = errors.Join(err, listErr)
 	for _, bin := range bins {
 		if at, bad := strconv.ParseInt(bin, 10, 64); bad == nil && j.m.now()-at >= j.m.tuning.Load().trashDelay.Milliseconds() {

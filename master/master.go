@@ -35,6 +35,7 @@ import (
 	"github.com/minkedb/minke/internal/bulk"
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/meta"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/split"
@@ -95,10 +96,10 @@ type Master struct {
 	// tending is held for a round of background work, which wake asks for.
 	tending    sync.Mutex
 	wake       chan struct{}
-	recovering keyedLocks[cluster.ServerName]
+	recovering concur.Locks[cluster.ServerName]
 	rehearsal  atomic.Pointer[rehearsal]
 
-	busy keyedLocks[schema.TableName]
+	busy concur.Locks[schema.TableName]
 	// unfinished has, as keys, the tables that may not be in their wanted state.
 	// failures has a failure for those of them that the background could not put right.
 	unfinished, failures sync.Map

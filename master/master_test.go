@@ -245,7 +245,7 @@ func TestTrash(t *testing.T) {
 	requireFiles(2, 0)
 	w.ahead.Store(int64(2 * defaultTrashDelay))
 	requireFiles(1, 0)
-	left, err := list(w.options.FS, w.path("data/default"))
+	left, err := storage.List(w.options.FS, w.path("data/default"))
 	require.NoError(t, err)
 	require.Empty(t, left)
 }

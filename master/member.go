@@ -158,12 +158,3 @@ func (m *Master) watch(s *member, pause time.Duration) {
 		}
 	}
 }
-
-// sleep reports false if it is cut short.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-	return ctx.Err() == nil
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 )
 
@@ -17,7 +18,7 @@ type proposals struct {
 // ProposeSplit implements cluster.Catalog.
 func (m *Master) ProposeSplit(region string, row []byte) {
 	m.proposals.rows.Store(region, row)
-	nudge(m.proposals.wake)
+	concur.Nudge(m.proposals.wake)
 }
 
 // splitProposed takes one proposal at a time, since each costs a flush.

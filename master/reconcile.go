@@ -177,6 +177,6 @@ func (m *Master) withTable(name schema.TableName, run func() error) error {
 	if err := m.roster.awaitAble(m.patience); err != nil {
 		return err
 	}
-	defer m.busy.lock(name)()
+	defer m.busy.Lock(name)()
 	return run()
 }

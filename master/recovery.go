@@ -75,7 +75,7 @@ func shareOut(regions []*catalog.Region, where placement) (shares []*share, home
 // failed gathers the servers that have failed at it. They are passed over until all have:
 // one that cannot reach the files would otherwise be chosen again and again.
 func (m *Master) recoverServer(dead cluster.ServerName, failed *[]*member) error {
-	defer m.recovering.lock(dead)()
+	defer m.recovering.Lock(dead)()
 	began := time.Now()
 	var shares []*share
 	var homes map[string]cluster.ServerName
@@ -167,7 +167,7 @@ func (m *Master) recoverShare(dead cluster.ServerName, s *share, homes map[strin
 
 // findLogs returns the servers that have a log.
 func findLogs(o Options) (map[cluster.ServerName]bool, error) {
-	folders, err := list(o.FS, o.FS.PathJoin(o.Root, cluster.LogsDir))
+	folders, err := storage.List(o.FS, o.FS.PathJoin(o.Root, cluster.LogsDir))
 	logs := map[cluster.ServerName]bool{}
 	for _, folder := range folders {
 		if name, err := cluster.ParseServerName(strings.TrimSuffix(folder, storage.SealedSuffix)); err == nil {

@@ -3,19 +3,19 @@ package master
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/minkedb/minke/internal/catalog"
+	"github.com/minkedb/minke/internal/storage"
 )
 
 // CheckRoot refuses a root folder that belongs to HBase, or that holds data but not
 // even the folder of a catalog. It only reads, so it can come before taking a lock
 // there. Open calls it too.
 func CheckRoot(fsys vfs.FS, root string) error {
-	names, err := list(fsys, root)
+	names, err := storage.List(fsys, root)
 	if err != nil {
 		return err
 	}
@@ -28,14 +28,4 @@ func CheckRoot(fsys vfs.FS, root string) error {
 		return err
 	}
 	return catalog.CheckNoData(fsys, root)
-}
-
-// list takes a folder that does not exist for an empty one.
-func list(fsys vfs.FS, dir string) ([]string, error) {
-	names, err := fsys.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	slices.Sort(names)
-	return names, err
 }

@@ -356,7 +356,7 @@ func (w *world) compact(r *region, family string) []string {
 
 // files returns the paths of all files under a folder of the root, relative to the root.
 func (w *world) files(dir string) (files []string) {
-	names, err := list(w.options.FS, w.path(dir))
+	names, err := storage.List(w.options.FS, w.path(dir))
 	require.NoError(w.t, err)
 	for _, name := range names {
 		file := path.Join(dir, name)

@@ -2,13 +2,12 @@ package master
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/minkedb/minke/internal/catalog"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/schema"
 )
 
@@ -69,7 +68,7 @@ func (m *Master) Join(s cluster.Server) error {
 	m.removeIdleLogs()
 	var tables []schema.TableName
 	for t := range state.Tables("") {
-		defer m.busy.lock(t.Schema.Name)()
+		defer m.busy.Lock(t.Schema.Name)()
 		tables = append(tables, t.Schema.Name)
 	}
 	return m.reconcile(tables...)
@@ -85,19 +84,12 @@ func (m *Master) Leave(s cluster.Server) error {
 	return m.Retire(s.Name())
 }
 
-func (m *Master) tendSoon() { nudge(m.wake) }
-
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
+func (m *Master) tendSoon() { concur.Nudge(m.wake) }
 
 // tend starts the recoveries and reconciliations that are due, and waits for none.
 func (m *Master) tend(ctx context.Context) {
 	turns, pause := make(chan struct{}, parallelTables), retryInterval
-	var started keyedLocks[cluster.ServerName]
+	var started concur.Locks[cluster.ServerName]
 	for {
 		select {
 		case <-ctx.Done():
@@ -113,7 +105,7 @@ func (m *Master) tend(ctx context.Context) {
 			for name := range holdings {
 				if members[name] != nil {
 					cold = false
-				} else if unlock, free := started.tryLock(name); free {
+				} else if unlock, free := started.TryLock(name); free {
 					m.background.Go(func() {
 						defer unlock()
 						m.keepRecovering(ctx, name)
@@ -141,7 +133,7 @@ func (m *Master) retryUnfinished(turns chan struct{}) {
 		if last, failed := m.failures.Load(name); failed && time.Since(last.(failure).at) < retryInterval/2 {
 			continue
 		}
-		unlock, free := m.busy.tryLock(name)
+		unlock, free := m.busy.TryLock(name)
 		if !free {
 			continue
 		}
@@ -178,114 +170,3 @@ func (m *Master) report(name schema.TableName, err error) {
 }
 
 const reportAfter = 15 * time.Second
-
-// Retire implements cluster.Master.
-func (m *Master) Retire(name cluster.ServerName) error {
-	s := m.roster.all()[name]
-	if s == nil {
-		return unknownServer(name)
-	}
-	s.retiring.Store(true)
-	return m.empty(s, func(regions []*catalog.Region) error {
-		closed, err := m.endRegions("closing", regions, cluster.Server.Close)
-		err = errors.Join(err, m.catalog.Update(func(e *catalog.Edit) error {
-			m.markClosed(e, closed)
-			return nil
-		}))
-		for table := range byTable(regions) {
-			m.unfinished.Store(table, nil)
-		}
-		return err
-	})
-}
-
-// StopPlacing gives the present servers no more regions, so that each closes its own as it
-// retires. It is for a cluster that is shutting down.
-func (m *Master) StopPlacing() {
-	for _, s := range m.roster.all() {
-		s.retiring.Store(true)
-	}
-}
-
-// Drain gives servers no more regions, and with offload moves theirs away.
-func (m *Master) Drain(names []cluster.ServerName, offload bool) error {
-	var members map[cluster.ServerName]*member
-	err := m.setDrained(names, func(drained []cluster.ServerName) ([]cluster.ServerName, error) {
-		members = m.roster.all()
-		for _, name := range names {
-			if members[name] == nil {
-				return nil, unknownServer(name)
-			}
-		}
-		drained = append(drained, names...)
-		if offload && !slices.ContainsFunc(m.roster.sorted(), func(s *member) bool { return s.able() && !slices.Contains(drained, s.Name()) }) {
-			return nil, noOtherServer(names[0])
-		}
-		return drained, nil
-	})
-	for _, name := range names {
-		if err == nil && offload {
-			err = m.empty(members[name], func([]*catalog.Region) error { return noOtherServer(name) })
-		}
-	}
-	return err
-}
-
-// Undrain lets a server take regions again.
-func (m *Master) Undrain(name cluster.ServerName) error {
-	defer nudge(m.balancer.wake)
-	return m.setDrained([]cluster.ServerName{name}, func(drained []cluster.ServerName) ([]cluster.ServerName, error) { return drained, nil })
-}
-
-// setDrained replaces the drained servers by what change makes of those that are alive and not named.
-func (m *Master) setDrained(named []cluster.ServerName, change func([]cluster.ServerName) ([]cluster.ServerName, error)) error {
-	if err := m.roster.awaitAble(m.patience); err != nil || len(named) == 0 {
-		return err
-	}
-	return m.catalog.Update(func(e *catalog.Edit) (err error) {
-		c, members := e.Cluster(), m.roster.all()
-		c.Drained, err = change(slices.DeleteFunc(slices.Clone(c.Drained), func(name cluster.ServerName) bool {
-			return members[name] == nil || slices.Contains(named, name)
-		}))
-		e.PutCluster(c)
-		return err
-	})
-}
-
-// emptyTries is how often in a row the moves off a server may all fail.
-const emptyTries = 5
-
-// empty moves all regions off a server that takes no more. If there is nowhere to move
-// them, it leaves them to stranded.
-func (m *Master) empty(s *member, stranded func([]*catalog.Region) error) error {
-	for failures, left := 0, -1; ; {
-		// A settled state has every edit that was made while the server still took regions.
-		state, err := m.catalog.Settled()
-		if err != nil {
-			return err
-		}
-		regions := state.RegionsOn(s.Name())
-		if len(regions) == 0 {
-			return nil
-		}
-		placement := m.newPlacement(state, s)
-		if placement.none() {
-			if err := stranded(regions); err != nil {
-				return err
-			}
-			continue
-		}
-		if len(regions) != left {
-			failures, left = 0, len(regions)
-		}
-		moves := map[string]cluster.ServerName{}
-		for _, r := range regions {
-			moves[r.Encoded()] = placement.anywhere(r.Info.Table)
-		}
-		if _, err := m.moveAll(regions, moves); err != nil {
-			if failures++; failures == emptyTries || !sleep(s.present, time.Duration(failures)*auditRetry) {
-				return err
-			}
-		}
-	}
-}

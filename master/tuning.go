@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/split"
 )
 
@@ -25,9 +26,9 @@ func (m *Master) Reconfigure(o Options) {
 	}
 	former := cmp.Or(m.tuning.Swap(next), next)
 	if former.balancePeriod != next.balancePeriod {
-		nudge(m.balancer.wake)
+		concur.Nudge(m.balancer.wake)
 	}
 	if former.normalizePeriod != next.normalizePeriod {
-		nudge(m.normalizer.retime)
+		concur.Nudge(m.normalizer.retime)
 	}
 }

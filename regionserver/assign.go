@@ -12,7 +12,7 @@ import (
 // inTurn runs a call of the master's once those before it for the region have
 // ended. served is nil unless the region is served here.
 func (s *Server) inTurn(name string, do func(served *hosted) error) error {
-	defer s.turns.take(name)()
+	defer s.turns.Lock(name)()
 	return s.whileRunning(func() error {
 		h, _ := s.findHosted(name)
 		return do(h)
@@ -97,41 +97,6 @@ func (s *Server) end(h *hosted, how func(*region.Region) error) error {
 	}
 	s.budget.wakeFlusher() // to trim the log
 	return err
-}
-
-// turns is a mutex for each region that has a call under way.
-type turns struct {
-	mu       sync.Mutex
-	byRegion map[string]*turn
-}
-
-type turn struct {
-	sync.Mutex
-	// calls is under the lock of turns.
-	calls int
-}
-
-func (t *turns) take(name string) (leave func()) {
-	t.mu.Lock()
-	if t.byRegion == nil {
-		t.byRegion = map[string]*turn{}
-	}
-	mine := t.byRegion[name]
-	if mine == nil {
-		mine = &turn{}
-		t.byRegion[name] = mine
-	}
-	mine.calls++
-	t.mu.Unlock()
-	mine.Lock()
-	return func() {
-		mine.Unlock()
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if mine.calls--; mine.calls == 0 {
-			delete(t.byRegion, name)
-		}
-	}
 }
 
 // endedRegions is how many regions' ended epochs are remembered one by one, at least.

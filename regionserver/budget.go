@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
 )
@@ -22,14 +23,14 @@ type budget struct {
 	limit, flushSize int64
 	used             atomic.Int64
 	// wake tells the flusher that there may be work.
-	wake signal
+	wake chan struct{}
 }
 
 func newBudget(limit, flushSize int64) *budget {
-	return &budget{limit: limit, flushSize: flushSize, wake: newSignal()}
+	return &budget{limit: limit, flushSize: flushSize, wake: make(chan struct{}, 1)}
 }
 
-func (b *budget) wakeFlusher() { b.wake.raise() }
+func (b *budget) wakeFlusher() { concur.Nudge(b.wake) }
 
 func (b *budget) share(percent int64) int64 { return b.limit * percent / 100 }
 

@@ -20,18 +20,6 @@ const (
 	parallelCommits            = 8
 )
 
-// A signal wakes one goroutine, which then does the work of all who have raised it.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // commitLoop takes the regions' queued edits to the catalog, so that the flusher frees
 // memory whether or not a master answers.
 func (s *Server) commitLoop(ctx context.Context) {

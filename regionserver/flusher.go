@@ -3,6 +3,8 @@ package regionserver
 import (
 	"context"
 	"time"
+
+	"github.com/minkedb/minke/internal/concur"
 )
 
 const (
@@ -63,7 +65,7 @@ func (s *Server) flushDue(ctx context.Context) bool {
 
 // spill flushes a region, and leaves the commit to the background.
 func (s *Server) spill(h *hosted) error {
-	defer s.uncommitted.raise()
+	defer concur.Nudge(s.uncommitted)
 	return h.Spill()
 }
 

@@ -26,6 +26,7 @@ import (
 	"github.com/minkedb/minke/hfile"
 	"github.com/minkedb/minke/internal/clientservice"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/rpc"
@@ -104,11 +105,11 @@ type Server struct {
 	compactor *compactor
 	routes    *routes
 	schedules schedules
-	turns     turns
+	turns     concur.Locks[string]
 	ended     endedEpochs
 	prepared  preparations
-	// uncommitted is raised when a region has edits for commitLoop.
-	uncommitted signal
+	// uncommitted is nudged when a region has edits for commitLoop.
+	uncommitted chan struct{}
 	failed      sync.Once
 	// recoveries counts those under way.
 	recoveries atomic.Int64
@@ -123,14 +124,14 @@ type Server struct {
 
 // newServer returns a server without a log, which can serve system tables.
 func newServer(o Options) *Server {
-	s := &Server{options: o, routes: newRoutes(o.Name.String()), budget: newBudget(o.MemstoreLimit, o.FlushSize), uncommitted: newSignal()}
+	s := &Server{options: o, routes: newRoutes(o.Name.String()), budget: newBudget(o.MemstoreLimit, o.FlushSize), uncommitted: make(chan struct{}, 1)}
 	s.Reconfigure(o)
 	s.requests.marks = [2]requestMark{{at: time.Now()}, {at: time.Now()}}
 	s.schedules.byTable = map[schema.TableName]parsedSchedule{}
 	s.host = region.Host{
 		FS: o.FS, Root: o.Root, Catalog: o.Catalog, Cache: hfile.NewCache(o.CacheSize), Memory: s.budget, Now: o.Now,
 		MaxCellSize: o.MaxCellSize, MaxRowSize: o.MaxRowSize, TimestampSlop: o.TimestampSlop.Milliseconds(), Setting: o.Setting,
-		Refused: s.uncommitted.raise,
+		Refused: func() { concur.Nudge(s.uncommitted) },
 	}
 	s.client = clientservice.New(clientservice.Options{Name: o.Name, Regions: s.routes, Meta: o.Meta, ScannerLease: o.ScannerLease, MaxReply: o.MaxReply})
 	s.compactor = newCompactor(&s.options, s.moment, func(h *hosted) { s.startDueMajor(h) })

@@ -137,7 +137,7 @@ func (f folder) survey(current position) ([]uint64, error) {
 // CheckLog fails if a folder in which a log was made is gone or has been emptied.
 // To replay it would find no records, and take that for the truth.
 func CheckLog(fsys vfs.FS, dir string) error {
-	names, err := list(fsys, dir)
+	names, err := storage.List(fsys, dir)
 	if err != nil {
 		return err
 	}

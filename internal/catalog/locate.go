@@ -1,9 +1,7 @@
 package catalog
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/storage"
 )
 
 // claimPrefix starts the name of an empty folder that is to become the first term's.
@@ -50,7 +49,7 @@ type rootListing struct {
 func listRoot(fsys vfs.FS, root string) (rootListing, error) {
 	var before []string
 	for {
-		names, err := list(fsys, root)
+		names, err := storage.List(fsys, root)
 		if err != nil {
 			return rootListing{}, err
 		}
@@ -79,7 +78,7 @@ func listRoot(fsys vfs.FS, root string) (rootListing, error) {
 // CheckNoData guards the making of a catalog, to which every file would be a leftover.
 func CheckNoData(fsys vfs.FS, root string) error {
 	for _, dir := range []string{cluster.DataDir, cluster.LogsDir, cluster.TrashDir} {
-		if names, err := list(fsys, fsys.PathJoin(root, dir)); err != nil {
+		if names, err := storage.List(fsys, fsys.PathJoin(root, dir)); err != nil {
 			return err
 		} else if len(names) > 0 {
 			return fmt.Errorf("folder %s has files in %s/ but no catalog; restore %s/ from a backup, or start in an empty folder",
@@ -87,13 +86,4 @@ func CheckNoData(fsys vfs.FS, root string) error {
 		}
 	}
 	return nil
-}
-
-// list takes a folder that does not exist for an empty one.
-func list(fsys vfs.FS, dir string) ([]string, error) {
-	names, err := fsys.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return names, err
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/minkedb/minke/internal/concur"
 )
 
 // A lease is a client's scan between its calls.
@@ -115,7 +117,7 @@ func (l *leases) sweep() {
 func (s *Service) AwaitScanners(ctx context.Context) error {
 	const period = 20 * time.Millisecond
 	for s.leases.anyLive() {
-		if !pause(ctx, period) {
+		if concur.Sleep(ctx, period) != nil {
 			return ctx.Err()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpc"
@@ -77,7 +78,7 @@ func (x *exchange) openOnward(ctx context.Context, l *lease, request *pb.ScanReq
 	}
 	for began := time.Now(); ; {
 		cells, err := x.tryOnward(ctx, l, request, response)
-		if err == nil || !exception.ClassOf(err).Retryable() || time.Since(began) > onwardPatience || !pause(ctx, onwardRetry) {
+		if err == nil || !exception.ClassOf(err).Retryable() || time.Since(began) > onwardPatience || concur.Sleep(ctx, onwardRetry) != nil {
 			return cells, err
 		}
 	}

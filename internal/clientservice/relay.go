@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/rpc"
@@ -42,23 +43,13 @@ func (x *exchange) withContext(do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*x.timeLimit())
 	defer cancel()
 	watching.Go(func() {
-		for pause(ctx, lookPeriod) {
+		for concur.Sleep(ctx, lookPeriod) == nil {
 			if x.abandoned() {
 				cancel()
 			}
 		}
 	})
 	return do(ctx)
-}
-
-// pause reports whether ctx has outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // dial connects so that replies have the form that the client expects.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/minkedb/minke/internal/concur"
 )
 
 const (
@@ -125,7 +127,7 @@ func (f *FS) suspect(n node, cause error) {
 	slog.Warn("avoiding a DataNode until it answers again", "datanode", n.address, "error", cause)
 	s.nodes = append(s.nodes, n)
 	go func() {
-		for end := time.Now().Add(longestSuspicion); sleep(f.ctx, probePeriod); {
+		for end := time.Now().Add(longestSuspicion); concur.Sleep(f.ctx, probePeriod) == nil; {
 			if time.Now().After(end) || f.answers(n) {
 				break
 			}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/minkedb/minke/internal/concur"
 )
 
 const (
@@ -27,7 +29,7 @@ const (
 )
 
 func (f *FS) keepLeases() {
-	for sleep(f.ctx, renewPeriod) {
+	for concur.Sleep(f.ctx, renewPeriod) == nil {
 		f.conns.sweep(false)
 		if f.writing.Load() == 0 {
 			continue
@@ -90,7 +92,7 @@ func (f *FS) recoverLeases(ctx context.Context, files []fileID, waiting func(err
 			reportAt = time.Now().Add(reportPeriod)
 			waiting(reason)
 		}
-		if !sleep(ctx, closePoll) {
+		if concur.Sleep(ctx, closePoll) != nil {
 			return reason
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"path"
 	"strconv"
 	"time"
+
+	"github.com/minkedb/minke/internal/concur"
 )
 
 const (
@@ -42,7 +44,7 @@ func (f *FS) callUntil(ctx context.Context, method string, request message) (mes
 			// The cause is only words: a refused connection must not pass for a fault of a file.
 			failures[at] = fmt.Errorf("NameNode %s: %s", addresses[at], err.Error())
 		}
-		if !sleep(ctx, pause) && f.ctx.Err() == nil {
+		if concur.Sleep(ctx, pause) != nil && f.ctx.Err() == nil {
 			return nil, errors.Join(failures...)
 		}
 	}
@@ -60,16 +62,6 @@ func isPassing(err error) bool {
 		return true
 	}
 	return false
-}
-
-// sleep returns false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // A status is what the NameNode says of a file or folder.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/minkedb/minke/internal/concur"
 )
 
 const (
@@ -231,7 +233,7 @@ func (p *pipeline) complete() error {
 		if reply, err := p.fs.callUntil(ctx, "complete", request); err != nil || reply.bool(1) {
 			return err
 		}
-		if !sleep(ctx, pause) {
+		if concur.Sleep(ctx, pause) != nil {
 			return errors.New("too few DataNodes have reported the last block to the NameNode")
 		}
 	}

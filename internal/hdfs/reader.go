@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/minkedb/minke/internal/concur"
 )
 
 const (
@@ -100,7 +102,7 @@ func (r *reader) retry(l *layout, step func(l *layout, timeout time.Duration) er
 		if err = step(l, timeout); err == nil || err == io.EOF || round == readRounds {
 			return l, err
 		}
-		if !sleep(r.fs.ctx, time.Duration(round-1)*roundPause) {
+		if concur.Sleep(r.fs.ctx, time.Duration(round-1)*roundPause) != nil {
 			return nil, fs.ErrClosed
 		}
 		if l, err = r.fs.locate(pathOfID(r.id)); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/minkedb/minke/client"
 	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/concur"
 )
 
 // parallelScans is how many regions are compared at once.
@@ -164,7 +165,7 @@ func (c comparison) reread(ctx context.Context, key []byte) (Tally, error) {
 	only := cluster.RowRange{Start: key, End: append(bytes.Clone(key), 0)}
 	for _, pause := range c.pauses {
 		theirs, ours = Tally{}, Tally{}
-		err := cmp.Or(sleep(ctx, pause),
+		err := cmp.Or(concur.Sleep(ctx, pause),
 			c.hbase.tallyRows(ctx, only, func(row rowTally) { theirs = row.Tally }),
 			c.minke.tallyRows(ctx, only, func(row rowTally) { ours = row.Tally }))
 		if err != nil || theirs == ours {
@@ -173,13 +174,4 @@ func (c comparison) reread(ctx context.Context, key []byte) (Tally, error) {
 	}
 	return ours, fmt.Errorf("%w: row '%s' has %d cells with checksum %016x in HBase, and %d with %016x in Minke",
 		ErrDiffers, cell.Escape(key), theirs.Cells, theirs.Checksum, ours.Cells, ours.Checksum)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

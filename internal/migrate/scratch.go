@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/schema"
 )
 
@@ -31,7 +32,7 @@ type scratch struct {
 func persist(ctx context.Context, step func() error) error {
 	for pause := 100 * time.Millisecond; ; pause = min(3*pause, 3*time.Second) {
 		err := step()
-		if err == nil || pause > time.Second && !strings.Contains(err.Error(), "already running") || sleep(ctx, pause) != nil {
+		if err == nil || pause > time.Second && !strings.Contains(err.Error(), "already running") || concur.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}

@@ -112,8 +112,8 @@ func (p *process) refuseStrangers() error {
 }
 
 func (p *process) loggedServers() (names []cluster.ServerName, err error) {
-	folders, err := p.FS.List(p.FS.PathJoin(p.Root, cluster.LogsDir))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	folders, err := storage.List(p.FS, p.FS.PathJoin(p.Root, cluster.LogsDir))
+	if err != nil {
 		return nil, err
 	}
 	for _, folder := range folders {

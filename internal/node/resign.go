@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/minkedb/minke/internal/storage"
 )
 
 // An active master may be unable to write for so many session timeouts, and at least for so
@@ -38,7 +36,7 @@ func (p *masterProcess) resignIfCutOff(ctx context.Context) {
 // keepTouchingLog ends a region server that is cut off from HDFS although nobody writes to
 // it. ZooKeeper would keep it a member, with regions that it can neither open nor read.
 func (p *serverProcess) keepTouchingLog(ctx context.Context) {
-	for storage.IsDistributed(p.FS) && pause(ctx, p.session.Timeout(), nil) {
+	for p.onHDFS && pause(ctx, p.session.Timeout(), nil) {
 		_ = p.regions.TouchLog() // a log that stops ends the process
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/schema"
 )
@@ -136,7 +137,7 @@ func (m *Master) beat(a *active) {
 		m.observe(a, err)
 		pause, broke := retryPause, chan struct{}(nil)
 		if err == nil {
-			signal(a.answered)
+			concur.Nudge(a.answered)
 			pause, broke = heartbeatPeriod, a.broke
 		}
 		select {

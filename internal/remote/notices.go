@@ -3,6 +3,8 @@ package remote
 import (
 	"slices"
 	"sync"
+
+	"github.com/minkedb/minke/internal/concur"
 )
 
 const (
@@ -24,7 +26,7 @@ func (n *notices) release(files []string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.files = append(n.files, files[:min(len(files), maxReleases-len(n.files))]...)
-	signal(n.wake)
+	concur.Nudge(n.wake)
 }
 
 func (n *notices) propose(region string, row []byte) {
@@ -34,7 +36,7 @@ func (n *notices) propose(region string, row []byte) {
 		n.splits = map[string][]byte{}
 	}
 	n.splits[region] = row
-	signal(n.wake)
+	concur.Nudge(n.wake)
 }
 
 func (n *notices) take() (batch arguments) {
@@ -50,7 +52,7 @@ func (n *notices) take() (batch arguments) {
 // not take are dropped, since a server proposes them again.
 func (n *notices) send(a *active) {
 	// The next master's sender may be waiting for a signal that this one has taken.
-	defer signal(n.wake)
+	defer concur.Nudge(n.wake)
 	for next := a.answered; ; {
 		select {
 		case <-a.life.Done():

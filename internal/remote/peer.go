@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/rpcclient"
 )
@@ -53,13 +54,6 @@ func newPeer(address, service string) *peer {
 	return p
 }
 
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 // call fails with ctx's cause if that ends first.
 func (p *peer) call(ctx context.Context, method string, a *arguments) (results, error) {
 	if err := cmp.Or(context.Cause(p.life), context.Cause(ctx)); err != nil {
@@ -94,7 +88,7 @@ func (p *peer) takeLine() *line {
 		go p.keep(l)
 	}
 	p.lines[i].calls.Add(1)
-	signal(p.lines[i].used)
+	concur.Nudge(p.lines[i].used)
 	return p.lines[i]
 }
 
@@ -111,7 +105,7 @@ func (p *peer) keep(l *line) {
 	close(l.dialled)
 	l.end(p.watch(l))
 	conn.Close()
-	signal(p.broke)
+	concur.Nudge(p.broke)
 }
 
 // watch pings while calls wait, and returns why the line is dead. The pings share the
@@ -140,7 +134,7 @@ func (p *peer) watch(l *line) error {
 			if errors.Is(err, context.DeadlineExceeded) {
 				return exception.IO.New("%s has not answered for %v", p.address, p.patience)
 			}
-			signal(l.used)
+			concur.Nudge(l.used)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -78,6 +79,16 @@ func WriteFile(fs vfs.FS, path string, data []byte) error {
 		return err
 	}
 	return SyncDir(fs, fs.PathDir(path))
+}
+
+// List returns a folder's names in order, and takes one that does not exist for empty.
+func List(fs vfs.FS, dir string) ([]string, error) {
+	names, err := fs.List(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	slices.Sort(names)
+	return names, err
 }
 
 // ReadFile returns the whole of a file.

@@ -1,0 +1,30 @@
+// Package concur holds the ways in which goroutines wait for and wake each other.
+//
+// Invariants:
+//   - Nothing here starts a goroutine.
+//   - A key's lock has one holder at a time, and takes memory only while it has one.
+package concur
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep returns ctx's error if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Nudge wakes the reader of a channel with room for one, which then does the work of all
+// who have nudged it. It never blocks.
+func Nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
