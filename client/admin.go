@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -133,6 +132,13 @@ func publicTable(message *pb.TableSchema) Table {
 
 func tableName(table string) *pb.TableName { return pb.FromTableName(schema.ParseTableName(table)) }
 
+func optionalTableName(table string) *pb.TableName {
+	if table == "" {
+		return nil
+	}
+	return tableName(table)
+}
+
 // callMaster calls the active master's MasterService, with retries.
 func (c *Client) callMaster(ctx context.Context, method string, request, response proto.Message) error {
 	return c.callMasterService(ctx, rpcclient.MasterService, method, request, response)
@@ -145,11 +151,11 @@ func (c *Client) callMinke(ctx context.Context, method string, request, response
 }
 
 func (c *Client) callMinkeBy(ctx context.Context, call caller, method string, request, response proto.Message) error {
-	status, err := c.clusterStatus(ctx, pb.Option_HBASE_VERSION)
+	version, err := c.Version(ctx)
 	if err != nil {
 		return err
 	}
-	if version := status.GetHbaseVersion().GetVersion(); !strings.Contains(version, "-minke") {
+	if !namesMinke(version) {
 		return fmt.Errorf("%s needs Minke, and this is HBase %s: %w", method, version, errors.ErrUnsupported)
 	}
 	return c.retry(ctx, func() error { return c.tryMaster(ctx, rpcclient.MinkeService, method, request, response, call) })

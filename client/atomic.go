@@ -65,6 +65,7 @@ func (e *encoder) condition(c *Condition, row []byte) ([]byte, error) {
 
 // CheckAndMutate applies mutations of one row, all or none, if that row meets the
 // condition, and reports whether it did. The Row holds what increments and appends made.
+// A call whose reply is lost is sent again, so its own change can be why the condition fails.
 func (c *Client) CheckAndMutate(ctx context.Context, table string, condition Condition, mutations ...Mutation) (bool, Row, error) {
 	return c.atomically(ctx, table, &condition, mutations)
 }

@@ -34,6 +34,15 @@ func (c *Client) StartCompaction(ctx context.Context, table string, how Compacti
 	return err
 }
 
+// StartRegionCompaction asks for a compaction of one region, and does not wait for it.
+func (c *Client) StartRegionCompaction(ctx context.Context, region Region, how Compaction) error {
+	request := &pb.CompactRegionRequest{Region: region.specifier(), Major: &how.Major}
+	if how.Family != "" {
+		request.Family = []byte(how.Family)
+	}
+	return c.callRegion(ctx, region, "CompactRegion", request, &pb.CompactRegionResponse{})
+}
+
 // Compact compacts a table and waits for the end, following regions through splits, merges and moves.
 // Ending the context ends only the wait. HBase tells only when a region was last compacted, so
 // there ErrNotCompacted is noticed only in a major compaction of all families.
@@ -42,38 +51,12 @@ func (c *Client) Compact(ctx context.Context, table string, how Compaction, prog
 	if _, err := w.ask(ctx); err != nil {
 		return err
 	}
-	lastBusy := time.Now()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		if err := concur.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		loads, err := w.ask(ctx)
-		if err != nil {
+		if finished, err := w.round(ctx, progress); finished || err != nil {
 			return err
-		}
-		missing, done := 0, 0.0
-		for _, load := range loads {
-			busy, err := w.check(ctx, load)
-			if err != nil {
-				return err
-			}
-			if busy {
-				lastBusy = time.Now()
-			}
-			if w.done[load.Encoded] {
-				done++
-				continue
-			}
-			if missing++; load.Compacted < load.Compacting {
-				done += float64(load.Compacted) / float64(load.Compacting)
-			}
-		}
-		progress.report(done, len(loads))
-		if missing == 0 {
-			return nil
-		}
-		if time.Since(lastBusy) > idleLimit {
-			return fmt.Errorf("%d of the %d regions of table %s were not compacted: %w", missing, len(loads), table, ErrNotCompacted)
 		}
 	}
 }
@@ -86,10 +69,47 @@ type compactionWatch struct {
 	// asked holds each region's figures from before it was asked.
 	asked map[string]RegionLoad
 	done  map[string]bool
+	// active is when a region was last asked, seen busy, or found done.
+	active time.Time
+	now    func() time.Time
 }
 
 func (c *Client) newCompactionWatch(table string, how Compaction) *compactionWatch {
-	return &compactionWatch{c, table, how, map[string]RegionLoad{}, map[string]bool{}}
+	return &compactionWatch{client: c, table: table, how: how, asked: map[string]RegionLoad{}, done: map[string]bool{}, now: time.Now}
+}
+
+// round looks at each region once.
+func (w *compactionWatch) round(ctx context.Context, progress Progress) (finished bool, err error) {
+	// The loads are as old as the round, however long that takes.
+	start := w.now()
+	loads, err := w.ask(ctx)
+	if err != nil {
+		return false, err
+	}
+	missing, done := 0, 0.0
+	for _, load := range loads {
+		if !w.done[load.Encoded] {
+			busy, err := w.check(ctx, load)
+			if err != nil {
+				return false, err
+			}
+			if busy || w.done[load.Encoded] {
+				w.active = w.now()
+			}
+		}
+		if w.done[load.Encoded] {
+			done++
+			continue
+		}
+		if missing++; load.Compacted < load.Compacting {
+			done += float64(load.Compacted) / float64(load.Compacting)
+		}
+	}
+	progress.report(done, len(loads))
+	if missing > 0 && start.Sub(w.active) > idleLimit {
+		return false, fmt.Errorf("%d of the %d regions of table %s were not compacted: %w", missing, len(loads), w.table, ErrNotCompacted)
+	}
+	return missing == 0, nil
 }
 
 // ask asks each region that has not been asked yet, and returns the table's regions.
@@ -110,16 +130,13 @@ func (w *compactionWatch) ask(ctx context.Context) ([]RegionLoad, error) {
 		if err != nil {
 			return nil, err
 		}
-		w.asked[load.Encoded] = load
+		w.asked[load.Encoded], w.active = load, w.now()
 	}
 	return loads, nil
 }
 
 // check marks a region that is done, and reports whether it is still being worked on.
 func (w *compactionWatch) check(ctx context.Context, load RegionLoad) (busy bool, err error) {
-	if w.done[load.Encoded] {
-		return false, nil
-	}
 	var info pb.GetRegionInfoResponse
 	request := &pb.GetRegionInfoRequest{Region: load.specifier(), CompactionState: new(true)}
 	if err = w.client.callRegion(ctx, load.Region, "GetRegionInfo", request, &info); errors.Is(err, ErrRegionGone) {
@@ -183,41 +200,4 @@ func (c *Client) SwitchCompactions(ctx context.Context, on bool) (wasOn map[stri
 		return nil
 	})
 	return wasOn, err
-}
-
-// A WindowSet is the compaction windows of a table, or of the cluster if Table is empty.
-// A table's own take the place of the cluster's. compaction.ParseSchedule reads them.
-type WindowSet struct {
-	Table   string
-	Windows []string
-}
-
-// SetWindows replaces the compaction windows of a table, or of the cluster if table is
-// empty. A window is such as "Sat,Sun 01:00-05:00 Europe/Berlin", and none clear them.
-// HBase does not have this call.
-func (c *Client) SetWindows(ctx context.Context, table string, windows ...string) error {
-	request := &pb.SetWindowsRequest{Table: optionalTableName(table), Windows: windows}
-	return c.callMinke(ctx, "SetWindows", request, &pb.SetWindowsResponse{})
-}
-
-// Windows returns the cluster's windows, if it has any, and then those of the tables that have their own.
-func (c *Client) Windows(ctx context.Context) ([]WindowSet, error) {
-	var response pb.GetWindowsResponse
-	if err := c.callMinke(ctx, "GetWindows", &pb.GetWindowsRequest{}, &response); err != nil {
-		return nil, err
-	}
-	sets := make([]WindowSet, len(response.Sets))
-	for i, set := range response.Sets {
-		if sets[i].Windows = set.Windows; set.Table != nil {
-			sets[i].Table = set.Table.Schema().String()
-		}
-	}
-	return sets, nil
-}
-
-func optionalTableName(table string) *pb.TableName {
-	if table == "" {
-		return nil
-	}
-	return tableName(table)
 }

@@ -17,13 +17,23 @@ import (
 	"github.com/minkedb/minke/internal/schema"
 )
 
-const countParallelism = 16
+const (
+	countParallelism = 16
+	// fewRows is the highest Limit up to which fetching the rows beats counting whole regions.
+	fewRows = 100_000
+)
 
 // Count returns how many rows a scan would return. The servers count, several regions
 // at once, and take as long as ctx allows. On HBase the table needs the coprocessor
-// AggregateImplementation, which Minke has built in.
+// AggregateImplementation, which Minke has built in. With a low Limit the rows are fetched instead.
 func (c *Client) Count(ctx context.Context, table string, scan Scan) (int64, error) {
+	if scan.Limit > 0 && scan.Limit <= fewRows {
+		return c.countByScan(ctx, table, scan)
+	}
 	var total atomic.Int64
+	enough := func() bool { return scan.Limit > 0 && total.Load() >= int64(scan.Limit) }
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	err := c.aggregate(ctx, table, scan, func(ctx context.Context, l *location, part *pb.Scan) error {
 		request := &pb.AggregateRequest{InterpreterClassName: new(hbase + "client.coprocessor.LongColumnInterpreter"), Scan: part}
 		var counted pb.AggregateResponse
@@ -34,18 +44,37 @@ func (c *Client) Count(ctx context.Context, table string, scan Scan) (int64, err
 		if len(count) != 8 {
 			return fmt.Errorf("the count from %s has %d bytes, not 8", l.server, len(count))
 		}
-		total.Add(int64(binary.BigEndian.Uint64(count)))
+		if total.Add(int64(binary.BigEndian.Uint64(count))); enough() {
+			cancel()
+		}
 		return nil
 	})
 	switch {
+	case enough():
+		return int64(scan.Limit), nil
 	case errors.Is(err, exception.UnknownProtocol):
 		return 0, fmt.Errorf("table %s needs the coprocessor %scoprocessor.AggregateImplementation to be counted: %w", table, hbase, err)
 	case err != nil:
 		return 0, err
-	case scan.Limit > 0:
-		return min(total.Load(), int64(scan.Limit)), nil
 	}
 	return total.Load(), nil
+}
+
+func (c *Client) countByScan(ctx context.Context, table string, scan Scan) (rows int64, _ error) {
+	scan.Batch, scan.AllowPartial, scan.Reuse = 0, true, true
+	if !scan.filtered() { // A filter may need every cell.
+		scan.Filter, scan.StoreLimit = "KeyOnlyFilter()", 1
+	}
+	var last []byte
+	for part, err := range c.Scan(ctx, table, scan) {
+		if err != nil {
+			return 0, err
+		}
+		if !bytes.Equal(part.Key, last) {
+			rows, last = rows+1, append(last[:0], part.Key...)
+		}
+	}
+	return rows, nil
 }
 
 // aggregate calls visit for each region's part of a scan, several at once. It calls it

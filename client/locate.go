@@ -80,15 +80,26 @@ func (r *regionCache) add(l *location) {
 	if r.tables == nil {
 		r.tables = map[schema.TableName][]*location{}
 	}
-	known := slices.DeleteFunc(r.tables[l.Table], func(old *location) bool { return old.Contains(l.Start) || l.Contains(old.Start) })
-	i := sort.Search(len(known), func(i int) bool { return bytes.Compare(known[i].Start, l.Start) > 0 })
-	r.tables[l.Table] = slices.Insert(known, i, l)
+	known := r.tables[l.Table]
+	from := sort.Search(len(known), func(i int) bool { return len(known[i].End) == 0 || bytes.Compare(known[i].End, l.Start) > 0 })
+	overlaps := sort.Search(len(known)-from, func(i int) bool { return len(l.End) > 0 && bytes.Compare(known[from+i].Start, l.End) >= 0 })
+	r.tables[l.Table] = slices.Replace(known, from, from+overlaps, l)
+}
+
+// index returns where l itself is, or -1. The caller holds mu.
+func (r *regionCache) index(l *location) int {
+	known := r.tables[l.Table]
+	i, found := slices.BinarySearchFunc(known, l, func(a, b *location) int { return bytes.Compare(a.Start, b.Start) })
+	if !found || known[i] != l {
+		return -1
+	}
+	return i
 }
 
 func (r *regionCache) forget(l *location) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if i := slices.Index(r.tables[l.Table], l); i >= 0 {
+	if i := r.index(l); i >= 0 {
 		r.tables[l.Table] = slices.Delete(r.tables[l.Table], i, i+1)
 	}
 }
@@ -104,7 +115,7 @@ func (r *regionCache) correct(l *location, err error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if i := slices.Index(r.tables[l.Table], l); i >= 0 {
+	if i := r.index(l); i >= 0 {
 		r.tables[l.Table][i] = &location{l.Region, l.specifier, net.JoinHostPort(host, strconv.Itoa(port))}
 	}
 }

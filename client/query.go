@@ -57,6 +57,8 @@ type Query struct {
 	NoCacheBlocks bool
 }
 
+func (q *Query) filtered() bool { return q.Filter != "" || q.EncodedFilter.Class != "" }
+
 // A Get reads one row.
 type Get struct {
 	Row []byte

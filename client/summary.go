@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/axiomhq/hyperloglog"
 
+	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/typed"
@@ -24,6 +26,10 @@ type Measure struct {
 	Distinct bool
 }
 
+func (m Measure) in(c Column) bool {
+	return bytes.Equal(c.Family, m.Family) && (c.Qualifier == nil || bytes.Equal(c.Qualifier, m.Qualifier))
+}
+
 // A Summary answers a Measure.
 type Summary struct {
 	// Values counts the column's cells.
@@ -35,16 +41,21 @@ type Summary struct {
 	Distinct int64
 }
 
-// Summarize measures columns in the rows that a scan would return. The servers do that in
-// one pass, several regions at once, and take as long as ctx allows. HBase cannot.
+// Summarize measures the cells that a scan would return, so a scan that names Columns must
+// name the measured ones. The servers do that in one pass, several regions at once, and take
+// as long as ctx allows. HBase cannot.
 func (c *Client) Summarize(ctx context.Context, table string, scan Scan, measures ...Measure) ([]Summary, error) {
 	if scan.Limit != 0 {
 		return nil, invalidError{errors.New("a summary cannot stop after a number of rows")}
 	}
 	wanted, merges := make([]*pb.Measure, len(measures)), make([]summaryMerge, len(measures))
-	// A filter may need columns that are not measured.
-	narrow := len(scan.Columns) > 0 || scan.Filter == "" && scan.EncodedFilter.Class == ""
+	// Reading only the measured columns is quicker, where the others have no say in the result.
+	named := scan.Columns
+	narrow := len(named) == 0 && !scan.Raw && !scan.filtered() && scan.StoreOffset == 0 && scan.StoreLimit == 0
 	for i, m := range measures {
+		if len(named) > 0 && !slices.ContainsFunc(named, m.in) {
+			return nil, invalid("the column %s:%s is not among those that are read; name it too, or name none", cell.Escape(m.Family), cell.Escape(m.Qualifier))
+		}
 		wanted[i] = &pb.Measure{Family: pb.Present(m.Family), Qualifier: pb.Present(m.Qualifier), Distinct: &m.Distinct}
 		if m.Type != "" {
 			var err error
@@ -53,7 +64,7 @@ func (c *Client) Summarize(ctx context.Context, table string, scan Scan, measure
 			}
 			wanted[i].Type = &m.Type
 		}
-		if narrow && !scan.Raw {
+		if narrow {
 			scan.Columns = append(slices.Clip(scan.Columns), Column{wanted[i].Family, wanted[i].Qualifier})
 		}
 	}

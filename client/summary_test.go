@@ -43,6 +43,48 @@ func TestSummarizeJoinsTheRegions(t *testing.T) {
 	}
 }
 
+func TestSummarizeTakesOnlyWhatTheScanWouldReturn(t *testing.T) {
+	c := numbered(t, 10)
+	f := []byte("f")
+	summarize := func(q client.Query) ([]client.Summary, error) {
+		return c.Summarize(t.Context(), "t", client.Scan{Query: q}, client.Measure{Family: f, Qualifier: []byte("name")})
+	}
+	_, err := summarize(client.Query{Columns: []client.Column{{Family: f, Qualifier: []byte("n")}}})
+	require.ErrorContains(t, err, "f:name is not among")
+	for _, test := range []struct {
+		query client.Query
+		want  int64
+	}{
+		{client.Query{Columns: []client.Column{{Family: f}}}, 10},
+		{client.Query{Columns: []client.Column{{Family: f, Qualifier: []byte("name")}}}, 10},
+		{client.Query{StoreLimit: 1}, 0},
+		{client.Query{StoreOffset: 1}, 10},
+	} {
+		got, err := summarize(test.query)
+		require.NoError(t, err)
+		require.Equal(t, test.want, got[0].Values, "%+v", test.query)
+	}
+}
+
+func TestCountStopsAtItsLimit(t *testing.T) {
+	c := numbered(t, 100)
+	requireCount := func(want int64, scan client.Scan) {
+		t.Helper()
+		got, err := c.Count(t.Context(), "t", scan)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+	requireCount(100, client.Scan{Limit: 1 << 30})
+	requireCount(100, client.Scan{Limit: 500, Raw: true})
+	requireCount(60, client.Scan{Limit: 60, Reversed: true, Query: client.Query{StoreOffset: 1}})
+	requireCount(0, client.Scan{Limit: 60, Query: client.Query{StoreOffset: 2}})
+	requireCount(11, client.Scan{Limit: 60, MaxResultSize: 1, Query: client.Query{Filter: "PrefixFilter('3')"}})
+	regions, err := c.Regions(t.Context(), "t")
+	require.NoError(t, err)
+	require.NoError(t, c.Unassign(t.Context(), regions[2].Encoded))
+	requireCount(20, client.Scan{Limit: 20})
+}
+
 func BenchmarkSummarize(b *testing.B) {
 	const rows = 100_000
 	c := numbered(b, rows)

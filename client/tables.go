@@ -66,12 +66,3 @@ func (c *Client) TableState(ctx context.Context, table string) (state TableState
 	})
 	return state, err
 }
-
-// StartRegionCompaction asks for a compaction of one region, and does not wait for it.
-func (c *Client) StartRegionCompaction(ctx context.Context, region Region, how Compaction) error {
-	request := &pb.CompactRegionRequest{Region: region.specifier(), Major: &how.Major}
-	if how.Family != "" {
-		request.Family = []byte(how.Family)
-	}
-	return c.callRegion(ctx, region, "CompactRegion", request, &pb.CompactRegionResponse{})
-}

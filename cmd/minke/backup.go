@@ -115,8 +115,8 @@ short, run it again.`,
 		Args:    arguments(2, 2),
 	}
 	var im importing
-	cmd.Flags().StringVar(&im.as, "as", "", "give the snapshot this `name` in Minke")
-	cmd.Flags().StringVar(&im.clone, "clone", "", "then make this new `table` from it")
+	cmd.Flags().Func("as", "give the snapshot this `name` in Minke", once(&im.as, parseText))
+	cmd.Flags().Func("clone", "then make this new `table` from it", once(&im.clone, parseText))
 	cmd.Flags().BoolVar(&im.restore, "restore", false, "then put its own table back; if that exists it must be disabled")
 	unsetFlag(cmd, &im.unset)
 	cmd.MarkFlagsMutuallyExclusive("clone", "restore")

@@ -55,7 +55,7 @@ and runs with Java 17. With --zookeeper and without --hdfs, none of that is need
 	flags.IntVar(&o.Masters, "masters", 2, "how many masters to run")
 	flags.IntVar(&o.Servers, "servers", 3, "how many region servers to run")
 	flags.BoolVar(&o.HDFS, "hdfs", false, "keep the data in an HDFS of three DataNodes, not in a plain folder")
-	flags.StringVar(&o.ZooKeeper, "zookeeper", "", "use the ZooKeeper at this `host:port`, and start none")
+	flags.Func("zookeeper", "use the ZooKeeper at this `host:port`, and start none", once(&o.ZooKeeper, parseText))
 	flags.StringVar(&o.Script, "script", "./test/hbase/hbase", "the `path` of the script that starts ZooKeeper and HDFS")
 	return cmd
 }

@@ -23,6 +23,7 @@ func addCompletions(cmd *cobra.Command, load loader) {
 		return
 	}
 	words := strings.Fields(cmd.Use)[1:]
+	table := max(0, slices.IndexFunc(words, func(word string) bool { return strings.Trim(word, "[].") == "TABLE" }))
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		word := ""
 		if n := len(words); len(args) < n || n > 0 && strings.Contains(words[n-1], "...") {
@@ -32,13 +33,13 @@ func addCompletions(cmd *cobra.Command, load loader) {
 		case "TABLE":
 			return fromCluster(load, tableNames)(cmd, args, typed)
 		case "REGION":
-			return fromCluster(load, regionNames)(cmd, args, typed)
+			return fromCluster(load, regionNames)(cmd, args[table:], typed)
 		case "SERVER":
 			return fromCluster(load, serverNames)(cmd, args, typed)
 		case "SNAPSHOT":
 			return fromCluster(load, snapshotNames)(cmd, args, typed)
 		case "COLUMN":
-			return fromCluster(load, familyNames)(cmd, args, typed)
+			return fromCluster(load, familyNames)(cmd, args[table:], typed)
 		case "DIR":
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		case "FILE":

@@ -163,22 +163,28 @@ func alter(table *client.Table, changes client.Table, unset, drop []string) erro
 
 // unsetKey takes KEY or FAMILY:KEY. A key that is not set is an error, as it is likely mistyped.
 func unsetKey(table *client.Table, text string) error {
-	key, layers := settingKey(text), []map[string]string{table.Attributes, table.Configuration}
+	typed, layers := text, []map[string]string{table.Attributes, table.Configuration}
 	if family, rest, ok := strings.Cut(text, ":"); ok {
 		i, err := familyIndex(table, family)
 		if err != nil {
 			return err
 		}
-		key, layers = settingKey(rest), []map[string]string{table.Families[i].Attributes, table.Families[i].Configuration}
+		typed, layers = rest, []map[string]string{table.Families[i].Attributes, table.Families[i].Configuration}
 	}
-	err := fmt.Errorf("table %s has no setting %s", table.Name, text)
-	for _, layer := range layers {
-		if _, ok := layer[key]; ok {
-			delete(layer, key)
-			err = nil
+	// Other clients store keys in any case, such as coprocessor$1.
+	for _, key := range []string{string(cell.Unescape(typed)), settingKey(typed)} {
+		found := false
+		for _, layer := range layers {
+			if _, ok := layer[key]; ok {
+				delete(layer, key)
+				found = true
+			}
+		}
+		if found {
+			return nil
 		}
 	}
-	return err
+	return fmt.Errorf("table %s has no setting %s", table.Name, text)
 }
 
 func familyIndex(table *client.Table, escaped string) (int, error) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -70,7 +69,7 @@ its sequence number, region and epoch, and then the cell. A server that stopped 
 		if err != nil {
 			return err
 		}
-		out := bufio.NewWriter(cmd.OutOrStdout())
+		out := buffered(cmd.OutOrStdout())
 		for _, dir := range logs {
 			err := wal.Replay(vfs.Default, dir, func(seq uint64, data []byte) error {
 				if err := printLogRecord(out, seq, data, *asJSON); err != nil {
@@ -125,9 +124,7 @@ func printLogRecord(w io.Writer, seq uint64, data []byte, asJSON bool) error {
 			break
 		}
 		if asJSON {
-			err = printJSON(w, logCellRecord{seq, id, record.Epoch, cellRecord{
-				cell.Escape(c.Row()), cell.Escape(c.Family()), cell.Escape(c.Qualifier()), c.Timestamp(), c.Type().String(), cell.Escape(c.Value()),
-			}})
+			err = printJSON(w, logCellRecord{seq, id, record.Epoch, cellRecordOf(c)})
 		} else {
 			_, err = fmt.Fprintln(w, seq, id, record.Epoch, c)
 		}

@@ -105,6 +105,9 @@ func parseGatewayFlags(cmd *cobra.Command, kind gateway.Kind, args []string) err
 	}
 	for name, key := range map[string]string{"port": kind.PortKey, "bind": kind.BindKey, "readonly": kind.ReadOnlyKey, "group": gateway.KeyGroup} {
 		if flag := flags.Lookup(name); flag.Changed {
+			if _, err := parseText(flag.Value.String()); err != nil {
+				return exitErrorf(exitUsage, "--%s: %w", name, err)
+			}
 			if err := flags.Set("define", key+"="+flag.Value.String()); err != nil {
 				return err
 			}

@@ -6,11 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"reflect"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,15 +21,8 @@ import (
 const hfileCache = 4 << 20
 
 func hfileCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "hfile COMMAND",
-		Short:   "Read a data file of Minke's or HBase's, without a server",
-		Example: "  minke hfile info FILE\n  minke hfile dump FILE",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return exitErrorf(exitUsage, "hfile needs a command") },
-	}
-	cmd.AddCommand(hfileDumpCommand(), hfileInfoCommand())
-	return cmd
+	return group("hfile", "Read a data file of Minke's or HBase's, without a server",
+		"  minke hfile info FILE\n  minke hfile dump FILE", hfileDumpCommand(), hfileInfoCommand())
 }
 
 func withHFile(path string, use func(*hfile.Reader) error) error {
@@ -67,7 +58,7 @@ At a damaged block the output stops, and the command fails.`,
 		Example: "  minke hfile dump FILE | grep /DeleteFamily",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+			out := buffered(cmd.OutOrStdout())
 			err := withHFile(args[0], func(r *hfile.Reader) error { return dumpHFile(cmd.Context(), r, out, asJSON) })
 			return cmp.Or(err, out.Flush())
 		},
@@ -83,10 +74,7 @@ func dumpHFile(ctx context.Context, r *hfile.Reader, out *bufio.Writer, asJSON b
 	for ; run != nil; run, err = it.Next() {
 		for i := 0; i < run.Len() && err == nil; i++ {
 			if c := run.Cell(i); asJSON {
-				err = printJSON(out, cellRecord{
-					Row: cell.Escape(c.Row()), Family: cell.Escape(c.Family()), Qualifier: cell.Escape(c.Qualifier()),
-					Timestamp: c.Timestamp(), Type: c.Type().String(), Value: cell.Escape(c.Value()),
-				})
+				err = printJSON(out, cellRecordOf(c))
 			} else if _, err = out.WriteString(c.String()); err == nil {
 				err = out.WriteByte('\n')
 			}
@@ -136,7 +124,7 @@ func hfileInfoCommand() *cobra.Command {
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withHFile(args[0], func(r *hfile.Reader) error {
-				if err := describeHFile(r).print(cmd.OutOrStdout(), asJSON); err != nil {
+				if err := describeHFile(r).report().print(cmd.OutOrStdout(), asJSON); err != nil {
 					return err
 				}
 				return r.Verify()
@@ -166,20 +154,13 @@ func describeHFile(r *hfile.Reader) hfileRecord {
 	return record
 }
 
-// print writes JSON, or a line for each field under its name in JSON.
-func (r hfileRecord) print(w io.Writer, asJSON bool) error {
-	if asJSON {
-		return printJSON(w, r)
-	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+// report has a line for each field, under its name in JSON.
+func (r hfileRecord) report() report {
+	var text strings.Builder
 	for field, value := range reflect.ValueOf(r).Fields() {
-		name, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitzero")
-		if optional && value.IsZero() {
-			continue
-		}
-		if _, err := fmt.Fprintf(table, "%s\t%v\n", name, reflect.Indirect(value)); err != nil {
-			return err
+		if name, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitzero"); !optional || !value.IsZero() {
+			text.WriteString(columns(name, reflect.Indirect(value)))
 		}
 	}
-	return table.Flush()
+	return report{r, text.String()}
 }

@@ -67,7 +67,7 @@ one named id or key, else the first. A field HBASE_TS_KEY has the line's timesta
 	flags.BoolVar(&text.KeepEmpty, "keep-empty", false, "store an empty field as an empty value, as ImportTsv does")
 	flags.BoolVar(&text.AllowShort, "allow-short", false, "take lines that lack their last fields, as ImportTsv does")
 	flags.BoolVar(&text.Binary, "binary", false, "take bytes that are not UTF-8 as they are")
-	flags.StringVar(&im.Sort.Dir, "temp-dir", "", "sort in this `folder` (default $TMPDIR)")
+	flags.Func("temp-dir", "sort in this `folder` (default $TMPDIR)", once(&im.Sort.Dir, parseText))
 	return cmd
 }
 

@@ -100,10 +100,10 @@ func (l *lakeFlags) askForMapping() error {
 
 func (l *lakeFlags) export(cmd *cobra.Command, load loader, table string, scan client.Scan, output string) error {
 	folder, release, err := openTyped(output, load)
-	defer release()
 	if err != nil {
 		return err
 	}
+	defer release()
 	return withClient(cmd, load, func(ctx context.Context, c *client.Client) error {
 		e := lake.Export{Client: c, Table: table, Mapping: l.mapping, FS: folder.FS, Folder: path.Clean(folder.Root), FileSize: l.fileSize}
 		if l.format == hudiFormat {

@@ -27,9 +27,9 @@ carried. If the command is cut short, run it again.`,
 	var m migrate.Migration
 	var from sourceFlags
 	flags := cmd.Flags()
-	flags.StringVar(&from.quorum, "from", "", "HBase's ZooKeeper, as `host[:port],...[:/znode]`")
-	flags.StringVar(&from.root, "from-root", "", "HBase's hbase.rootdir: a `folder` or an hdfs:// URL")
-	flags.StringVar(&from.file, "from-config", "", "read these two, and the settings of HDFS, from HBase's hbase-site.xml `file`")
+	flags.Func("from", "HBase's ZooKeeper, as `host[:port],...[:/znode]`", once(&from.quorum, parseText))
+	flags.Func("from-root", "HBase's hbase.rootdir: a `folder` or an hdfs:// URL", once(&from.root, parseText))
+	flags.Func("from-config", "read these two, and the settings of HDFS, from HBase's hbase-site.xml `file`", once(&from.file, parseText))
 	all := flags.Bool("all", false, "move every table but HBase's own")
 	abandon := flags.Bool("abandon", false, "only remove what a run that was cut short has left in both clusters")
 	flags.BoolVar(&m.NoCompare, "no-compare", false, "verify only the files' checksums, and make no clone in HBase")

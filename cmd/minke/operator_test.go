@@ -201,6 +201,7 @@ func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
 		"scan ": "t u :4", "table alter u": "u :4", "compact ": "t u :4", "get u row ": "g :4", "get u ": ":4", "flush t ": ":4",
 		"window list --table ": "t u :4", "compact t --family ": "f :4", "split --switch ": "on off :4",
+		"grant t R u ": "g :4", "revoke t u ": "g :4", "permissions u ": "g :4", "move --table t ": name + " :4",
 		"merge t a b ": name + " :4", "check ": ":16", "scan -Dhbase.zookeeper.quorum=" + deadAddress(t) + " ": ":4",
 	} {
 		require.Equal(t, want, strings.Join(strings.Fields(o.run(append([]string{"__complete"}, strings.Split(line, " ")...)...)), " "), line)

@@ -2,12 +2,16 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"strconv"
+	"sync"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +21,12 @@ import (
 
 // alignBytes is about how much of a table is held back so that its columns line up.
 const alignBytes = 32 << 10
+
+// holdBack is the longest that a row waits for others to line up with. It is a variable
+// for the tests that compare a table's spacing.
+var holdBack = time.Second / 2
+
+func buffered(w io.Writer) *bufio.Writer { return bufio.NewWriterSize(w, 64<<10) }
 
 // A cellPrinter writes one line for each cell, as a table or as JSON Lines. Every
 // stored byte goes through cell.Escape.
@@ -39,12 +49,16 @@ type cellRecord struct {
 	Value     string `json:"value"`
 }
 
+func cellRecordOf(c cell.Cell) cellRecord {
+	return cellRecord{cell.Escape(c.Row()), cell.Escape(c.Family()), cell.Escape(c.Qualifier()), c.Timestamp(), c.Type().String(), cell.Escape(c.Value())}
+}
+
 func (p *cellPrinter) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&p.json, "json", false, "print JSON Lines: one object for each cell")
 	cmd.Flags().BoolVar(&p.counters, "counters", false, "print values of eight bytes as decimal numbers")
 }
 
-func (p *cellPrinter) open(w io.Writer) { p.out = bufio.NewWriter(w) }
+func (p *cellPrinter) open(w io.Writer) { p.out = buffered(w) }
 
 func (p *cellPrinter) print(row client.Row) error {
 	key := cell.Escape(row.Key)
@@ -100,6 +114,39 @@ func (p *cellPrinter) printOnly(w io.Writer, row client.Row) error {
 		return err
 	}
 	return p.flush()
+}
+
+// printAll writes rows that are the whole output, also while the next is slow to come.
+// What came before an error is written too.
+func (p *cellPrinter) printAll(w io.Writer, rows iter.Seq2[client.Row, error]) (err error) {
+	p.open(w)
+	var mu sync.Mutex
+	var due *time.Timer
+	flush := func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if due != nil {
+			due.Stop()
+			due = nil
+		}
+		return p.flush()
+	}
+	defer func() { err = cmp.Or(err, flush()) }()
+	for row, err := range rows {
+		if err != nil {
+			return err
+		}
+		mu.Lock()
+		if due == nil {
+			due = time.AfterFunc(holdBack, func() { _ = flush() }) // p.out keeps its error for the next write.
+		}
+		err = p.print(row)
+		mu.Unlock()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func printJSON(w io.Writer, value any) error {

@@ -147,13 +147,14 @@ func parseFilter(text string) (string, error) {
 
 // once returns a flag's function that stores what parse makes of its value. The flag
 // cannot be repeated, as a second filter or condition would silently replace the first.
+// The same value may come again, since cobra parses a line twice to complete it.
 func once[T any](target *T, parse func(string) (T, error)) func(string) error {
-	given := false
+	var given *string
 	return func(text string) (err error) {
-		if given {
+		if given != nil && *given != text {
 			return errors.New("the flag can be given only once")
 		}
-		given = true
+		given = &text
 		*target, err = parse(text)
 		return err
 	}

@@ -77,20 +77,18 @@ func assignCommand(load loader) *cobra.Command {
 
 // regionCommand completes a command whose first argument is a region of any table.
 func regionCommand(load loader, cmd *cobra.Command, change func(ctx context.Context, c *client.Client, encoded string, rest []string) error) *cobra.Command {
-	var table string
-	cmd.Flags().Func("table", "look for the region in this `table`", once(&table, parseName))
-	completeFlag(cmd, "table", fromCluster(load, tableNames))
+	given := tableFlag(cmd, load, "look for the region in this `table`")
 	cmd.ValidArgsFunction = fromCluster(load, func(ctx context.Context, c *client.Client, args []string) ([]string, error) {
 		switch {
-		case len(args) == 0 && table != "":
-			return regionNames(ctx, c, []string{table})
+		case len(args) == 0 && *given != "":
+			return regionNames(ctx, c, []string{*given})
 		case len(args) == 1 && strings.Contains(cmd.Use, "SERVER"):
 			return serverNames(ctx, c, args)
 		}
 		return nil, nil
 	})
 	return operator(load, cmd, func(args []string) (action, error) {
-		region := args[0]
+		table, region := *given, args[0]
 		if name, _, full := strings.Cut(region, ","); full && table == "" && !strings.HasPrefix(region, "@") {
 			table = name
 		}

@@ -74,24 +74,10 @@ func scanCommand(load loader) *cobra.Command {
 				return err
 			}
 			scan.AllowPartial = true // No row need fit in memory.
-			printer.types = scan.Raw
-			printer.open(cmd.OutOrStdout())
-			err = withClient(cmd, load, func(ctx context.Context, c *client.Client) error {
-				for row, err := range c.Scan(ctx, args[0], scan) {
-					if err != nil {
-						return err
-					}
-					if err := printer.print(row); err != nil {
-						return err
-					}
-				}
-				return nil
+			scan.Reuse, printer.types = true, scan.Raw
+			return withClient(cmd, load, func(ctx context.Context, c *client.Client) error {
+				return printer.printAll(cmd.OutOrStdout(), c.Scan(ctx, args[0], scan))
 			})
-			// What was read before an error is printed too.
-			if flushErr := printer.flush(); err == nil {
-				err = flushErr
-			}
-			return err
 		},
 	}
 	rows.add(cmd)

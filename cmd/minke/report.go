@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -50,11 +51,12 @@ func (r report) print(w io.Writer, asJSON bool) error {
 	if asJSON {
 		return printJSON(w, r.json)
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	out := buffered(w) // A tabwriter writes each cell and gap by itself.
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if _, err := io.WriteString(table, r.text); err != nil {
 		return err
 	}
-	return table.Flush()
+	return cmp.Or(table.Flush(), out.Flush())
 }
 
 // done is the report of a change that has nothing to tell but that it was made.

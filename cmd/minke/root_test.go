@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/minkedb/minke/client"
 	"github.com/minkedb/minke/internal/config"
+	"github.com/minkedb/minke/internal/gateway"
 )
 
 // deadAddress returns an address of the test's own on which nothing listens any more.
@@ -58,6 +60,12 @@ func TestBadCommandLines(t *testing.T) {
 		"put t r f:q=v --if f:q":                      "one of = != <",
 		"put t r f:q=v --if f:a=1 --if f:b=2":         "only once",
 		"put t r f:q=v --if-time-range 1..":           "needs --if",
+		"put t r f:a=1 --delete f":                    "would also delete f:a",
+		"put t r f:a=1 f:b=1 --delete f:b":            "would also delete f:b",
+		"snapshot import a b --clone=":                "it is empty",
+		"snapshot import a b --as=":                   "it is empty",
+		"migrate t --from-config=":                    "it is empty",
+		"import t a --temp-dir=":                      "it is empty",
 		"delete t r --one-version":                    "needs a column",
 		"delete t r f --one-version":                  "needs --timestamp",
 		"table create t f,VERSIONS=3":                 "is not FAMILY or FAMILY:KEY=VALUE",
@@ -138,4 +146,49 @@ func TestATableIsPrintedBeforeItEnds(t *testing.T) {
 	before := output.Len()
 	require.NoError(t, printer.flush())
 	require.Less(t, output.Len()-before, before/2)
+}
+
+func TestARowIsPrintedWhileTheNextIsAwaited(t *testing.T) {
+	for _, asJSON := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			var output bytes.Buffer
+			printer := cellPrinter{json: asJSON}
+			require.NoError(t, printer.printAll(&output, func(yield func(client.Row, error) bool) {
+				for _, key := range []string{"first", "second"} {
+					require.True(t, yield(client.Row{Key: []byte(key), Cells: []client.Cell{{}}}, nil))
+					time.Sleep(holdBack)
+					synctest.Wait()
+					require.Contains(t, output.String(), key)
+				}
+			}))
+		})
+	}
+}
+
+func TestTheNullDeviceIsNoTerminal(t *testing.T) {
+	null, err := os.Open(os.DevNull)
+	require.NoError(t, err)
+	require.False(t, isTerminal(null))
+	require.NoError(t, null.Close())
+}
+
+func TestAKeyIsUnsetAsItIsTyped(t *testing.T) {
+	table := client.Table{Attributes: map[string]string{"coprocessor$1": "x", "owner": "a", "OWNER": "b", "READONLY": "true"}}
+	require.NoError(t, alter(&table, client.Table{}, []string{"coprocessor$1", "owner", "readonly"}, nil))
+	require.Equal(t, map[string]string{"OWNER": "b"}, table.Attributes)
+}
+
+func TestAnEmptyGatewayFlagIsRefused(t *testing.T) {
+	cmd, _, err := rootCommand().Find([]string{"rest"})
+	require.NoError(t, err)
+	cmd.InheritedFlags() // which merges them in
+	require.ErrorContains(t, parseGatewayFlags(cmd, gateway.Kind{}, []string{"--bind="}), "--bind: it is empty")
+}
+
+func TestAnExportFromARemovedFolderFails(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	require.NoError(t, os.Remove(dir))
+	var flags lakeFlags
+	require.Error(t, flags.export(nil, func() (*config.Config, error) { return nil, os.ErrNotExist }, "t", client.Scan{}, "out"))
 }

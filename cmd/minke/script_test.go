@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/datadriven"
 	"github.com/stretchr/testify/require"
@@ -23,6 +24,8 @@ var (
 // TestScripts runs each line of a "run" block as a command against a real server.
 // Double quotes keep words together, and a backslash means nothing.
 func TestScripts(t *testing.T) {
+	defer func(usual time.Duration) { holdBack = usual }(holdBack)
+	holdBack = time.Hour
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		quorum := "-Dhbase.zookeeper.quorum=" + minketest.Start(t).ZooKeeper
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strconv"
@@ -12,7 +13,8 @@ import (
 	"github.com/minkedb/minke/internal/cell"
 )
 
-const conditionHelp = "If a condition does not hold, nothing changes and the exit status is 3."
+const conditionHelp = "If a condition does not hold, the exit status is 3. A call whose reply is lost is sent again,\n" +
+	"and its own change can then be the reason."
 
 func putCommand(load loader) *cobra.Command {
 	var (
@@ -51,6 +53,9 @@ func putCommand(load loader) *cobra.Command {
 			}
 			if len(deleted) > 0 {
 				del, err := write.deletion(put.Row, deleted, false)
+				if err == nil {
+					err = checkUnmasked(values, del.Markers)
+				}
 				if err != nil {
 					return err
 				}
@@ -72,6 +77,18 @@ func putCommand(load loader) *cobra.Command {
 	flags.StringArrayVar(&deleted, "delete", nil, "delete this other `column` or family in the same atomic step; can be repeated")
 	cmd.MarkFlagsMutuallyExclusive("increment", "append", "timestamp")
 	return cmd
+}
+
+// checkUnmasked refuses a marker that would mask a value of its own step, as both get one timestamp.
+func checkUnmasked(values []client.Value, markers []client.Marker) error {
+	for _, m := range markers {
+		for _, v := range values {
+			if bytes.Equal(m.Family, v.Family) && (m.Type == client.TypeDeleteFamily || bytes.Equal(m.Qualifier, v.Qualifier)) {
+				return exitErrorf(exitUsage, "--delete would also delete %s:%s, which is being written", cell.Escape(v.Family), cell.Escape(v.Qualifier))
+			}
+		}
+	}
+	return nil
 }
 
 func parseTTL(text string) (time.Duration, error) {
@@ -187,7 +204,7 @@ func (w *writeFlags) apply(cmd *cobra.Command, load loader, table string, mutati
 		}
 		var applied bool
 		if applied, row, err = c.CheckAndMutate(ctx, table, w.condition, mutations...); err == nil && !applied {
-			return exitErrorf(exitNo, "the condition does not hold; nothing was changed")
+			return exitErrorf(exitNo, "the condition does not hold")
 		}
 		return err
 	})
