@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/internal/wire"
 )
@@ -25,6 +26,17 @@ type Result struct {
 // each. They succeed or fail one by one, and in no promised order. The error is that
 // of the first to have failed.
 func (c *Client) Batch(ctx context.Context, table string, operations ...Operation) ([]Result, error) {
+	return c.runBatch(ctx, table, operations, false)
+}
+
+// ReadSome is Batch for gets whose rows may not fit in memory together. Where a server's reply
+// is full, it does not ask for the rest: it returns the results of the first few, at least one.
+// It is not for writes, since an operation that has no result may have run.
+func (c *Client) ReadSome(ctx context.Context, table string, reads ...Operation) ([]Result, error) {
+	return c.runBatch(ctx, table, reads, true)
+}
+
+func (c *Client) runBatch(ctx context.Context, table string, operations []Operation, endWhenFull bool) ([]Result, error) {
 	e := newEncoder()
 	defer e.release()
 	e.actions = slices.Grow(e.actions, len(operations))[:len(operations)]
@@ -39,8 +51,10 @@ func (c *Client) Batch(ctx context.Context, table string, operations ...Operatio
 		// A round that settles anything is progress, so the count of attempts starts again.
 		err := c.retry(ctx, func() error {
 			before := len(pending)
-			b.round(ctx, pending)
-			pending = slices.DeleteFunc(pending, func(i int) bool { return !retryable(b.results[i].Err) })
+			if b.round(ctx, pending); endWhenFull {
+				b.endWhereFull()
+			}
+			pending = slices.DeleteFunc(pending, func(i int) bool { return i >= len(b.results) || !retryable(b.results[i].Err) })
 			if len(pending) < before {
 				return nil
 			}
@@ -76,6 +90,16 @@ type share struct {
 func (b *batch) fail(indexes []int, err error) {
 	for _, i := range indexes {
 		b.results[i] = Result{Err: err}
+	}
+}
+
+// endWhereFull drops the operations from the first for which a reply had no room, but never the very first.
+func (b *batch) endWhereFull() {
+	end := slices.IndexFunc(b.results, func(r Result) bool {
+		return r.Err != nil && exception.ClassOf(r.Err) == exception.MultiActionResultTooLarge
+	})
+	if end >= 0 {
+		b.results = slices.Delete(b.results, max(end, 1), len(b.results))
 	}
 }
 

@@ -6,6 +6,7 @@
 //   - Every setting is read, and the port is bound, before anything waits for the cluster.
 //   - It is listed only while it accepts connections: it leaves before it finishes its calls.
 //   - It listens on loopback unless its settings name another address.
+//   - Its connections are bounded, and one is closed for being idle only to make room.
 package gateway
 
 import (
@@ -19,10 +20,11 @@ import (
 	"github.com/minkedb/minke/client"
 	"github.com/minkedb/minke/internal/auth"
 	"github.com/minkedb/minke/internal/config"
+	"github.com/minkedb/minke/internal/socket"
 )
 
 // A Protocol translates the calls that arrive on a listener into calls of a client.
-// An *http.Server is one.
+// The listener is plain: TLS is for the protocol to start. Env.Secured makes one of an *http.Server.
 type Protocol interface {
 	// Serve returns once the listener fails or Shutdown is called. After Shutdown its result is ignored.
 	Serve(net.Listener) error
@@ -44,9 +46,12 @@ type Env struct {
 	// Door, which may be nil, tells who a caller is. HTTPServer uses it by itself.
 	Door   *auth.Door
 	Logger *slog.Logger
+	// Lobby must count every connection. HTTPServer uses it by itself.
+	Lobby *socket.Lobby
 
-	options *Options
-	client  *client.Client
+	onLoopback bool
+	options    *Options
+	client     *client.Client
 	// anonymous stands in for an empty name.
 	anonymous string
 }

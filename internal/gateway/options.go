@@ -47,6 +47,7 @@ type Options struct {
 	Cluster      client.Config
 	Logger       *slog.Logger
 
+	connections int
 	door        *auth.Door
 	credentials *auth.Credentials
 	zooKeeper   auth.ZooKeeper
@@ -64,6 +65,7 @@ func Configure(site *config.Config, kind Kind, protocol Configurer) (Options, er
 		browsers:       newBrowserGuard(site),
 		SessionTimeout: site.Millis("zookeeper.session.timeout", 10*time.Second),
 		DrainTimeout:   site.Millis("minke.gateway.drain.timeout", 30*time.Second),
+		connections:    settings.GatewayConnections(site),
 		build:          protocol(site),
 	}
 	o.Host = site.String("minke.gateway.hostname", settings.HostFor(o.Bind))

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -35,11 +34,7 @@ func Listen(o Options) (*Gateway, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the %s gateway: %w", o.Kind.Name, err)
 	}
-	listener = socket.Listener(listener)
-	if secured := o.door.TLS(); secured != nil {
-		listener = tls.NewListener(listener, secured)
-	}
-	return &Gateway{Options: o, Address: net.JoinHostPort(o.Host, strconv.Itoa(port)), listener: listener}, nil
+	return &Gateway{Options: o, Address: net.JoinHostPort(o.Host, strconv.Itoa(port)), listener: socket.Listener(listener)}, nil
 }
 
 // Close gives up the port.
@@ -58,7 +53,10 @@ func (g *Gateway) Run(ctx context.Context, ready func()) error {
 	defer c.Close()
 	listing := g.newListing(c)
 	endpoint := &discovery.Endpoint{Records: listing.records, Kind: g.Kind.Name, Group: g.Group}
-	protocol := g.build(&Env{Calls: &g.calls, Discovery: endpoint, Door: g.door, Logger: g.Logger, options: &g.Options, client: c, anonymous: anonymous})
+	protocol := g.build(&Env{
+		Calls: &g.calls, Discovery: endpoint, Door: g.door, Logger: g.Logger, Lobby: socket.NewLobby(g.connections),
+		onLoopback: g.listener.Addr().(*net.TCPAddr).IP.IsLoopback(), options: &g.Options, client: c, anonymous: anonymous,
+	})
 	failed := make(chan error, 1)
 	go func() { failed <- protocol.Serve(g.listener) }()
 	listed, leave := context.WithCancel(ctx)

@@ -23,9 +23,22 @@ func limits(c *config.Config, total int64) (*fair.Arbiter, *fair.Door) {
 func defaultConnections(total int64) int64 {
 	const least, most, memoryEach = 4096, 16384, 256 << 10
 	n := min(max(total/memoryEach, least), most)
+	files := fileLimit()
+	return min(n, files-files/8)
+}
+
+// GatewayConnections reads how many connections one gateway keeps. The default leaves file
+// handles to a server that has all three gateways in its process.
+func GatewayConnections(c *config.Config) int {
+	return int(positive(c, "minke.gateway.connections.max", min(8192, fileLimit()/5)))
+}
+
+// fileLimit returns how many files the process may have open.
+func fileLimit() int64 {
+	const plenty = 1 << 20
 	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil && files.Cur < 2*most {
-		n = min(n, int64(files.Cur-files.Cur/8))
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
+		return plenty
 	}
-	return n
+	return int64(min(files.Cur, plenty))
 }

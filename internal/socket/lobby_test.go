@@ -30,5 +30,21 @@ func TestTheQuietestConnectionGivesWay(t *testing.T) {
 	lobby.Track(&quiet, http.StateActive)
 	lobby.Track(&quiet, http.StateClosed)
 	require.Equal(t, []bool{false, false, true, false}, []bool{left.closed, busy.closed, quiet.closed, late.closed})
-	require.Len(t, lobby.places, 2)
+	require.Equal(t, 2, lobby.count)
+}
+
+type layer struct{ net.Conn }
+
+func (l *layer) NetConn() net.Conn { return l.Conn }
+func (*layer) Close() error        { panic("this would wait for the peer") }
+
+func TestABusyConnectionGivesWayLast(t *testing.T) {
+	lobby := NewLobby(2)
+	var feed, idle, busy, late guest
+	lobby.Enter(&feed).Busy()
+	lobby.Enter(&layer{&layer{&idle}}).Idle()
+	lobby.Enter(&busy).Busy()
+	require.Equal(t, []bool{false, true}, []bool{feed.closed, idle.closed})
+	lobby.Enter(&late)
+	require.Equal(t, []bool{true, false, false}, []bool{feed.closed, busy.closed, late.closed})
 }

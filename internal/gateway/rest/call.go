@@ -15,14 +15,11 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/gateway"
 )
 
-const (
-	// stallTimeout ends a large body or a stream that makes no progress.
-	stallTimeout = time.Minute
-	// maxPooled is the largest buffer that outlives its call.
-	maxPooled = 1 << 20
-)
+// maxPooled is the largest buffer that outlives its call.
+const maxPooled = 1 << 20
 
 // A call is one request and its reply.
 type call struct {
@@ -133,7 +130,7 @@ func (c *call) body(limit int) ([]byte, error) {
 		switch c.in = c.in[:len(c.in)+n]; {
 		case len(c.in) > limit:
 			return nil, tooLarge(limit)
-		case errors.Is(err, io.EOF) && c.holdsLarge:
+		case errors.Is(err, io.EOF) && len(c.in) > gateway.SmallMessage:
 			return c.in, http.NewResponseController(c.w).SetReadDeadline(time.Time{})
 		case errors.Is(err, io.EOF):
 			return c.in, nil
@@ -145,18 +142,17 @@ func (c *call) body(limit int) ([]byte, error) {
 
 // makeRoom grows the buffer only as bytes arrive, since a Content-Length costs its sender nothing.
 func (c *call) makeRoom(limit int) error {
-	if len(c.in) >= smallBody {
-		if !c.holdsLarge {
-			select {
-			case c.large <- struct{}{}:
-				c.holdsLarge = true
-			case <-c.ctx.Done():
-				return c.ctx.Err()
-			}
+	if len(c.in) >= smallBody && !c.holdsLarge {
+		select {
+		case c.large <- struct{}{}:
+			c.holdsLarge = true
+		case <-c.ctx.Done():
+			return c.ctx.Err()
 		}
-		if err := http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
-			return err
-		}
+	}
+	// Until then, the deadline that every body starts with will do.
+	if len(c.in) > gateway.SmallMessage {
+		gateway.Allow(http.NewResponseController(c.w).SetReadDeadline, gateway.StallTimeout)
 	}
 	if len(c.in) == cap(c.in) {
 		c.in = slices.Grow(c.in, min(max(len(c.in), 4<<10), limit+1-len(c.in)))

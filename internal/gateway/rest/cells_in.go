@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/xml"
-	"math"
 	"net/http"
 
+	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/wire"
 )
 
@@ -30,11 +30,11 @@ type sentCell struct {
 	timestamp     int64
 }
 
-// latest is the timestamp that stands for the server's time.
-const latest = math.MaxInt64
+// untimed is a cell that asks for the server's time.
+var untimed = sentCell{timestamp: cell.Latest}
 
 func (c *sentCell) time() *int64 {
-	if c.timestamp == latest {
+	if c.timestamp == cell.Latest {
 		return nil
 	}
 	return &c.timestamp
@@ -59,10 +59,22 @@ func (s *cellSet) checkSize() error {
 	return nil
 }
 
+// crowded reports whether text has more marks than maxParts rows and cells need. A decoder
+// takes memory for each value and attribute, even for one that it then refuses.
+func crowded(format media, body []byte) bool {
+	count := func(mark byte) int { return bytes.Count(body, []byte{mark}) }
+	switch format {
+	case jsonText: // a cell has three members
+		return count('{') > maxParts || count(',') > 3*maxParts
+	case xmlText: // a cell has two tags and two attributes
+		return count('<') > 2*maxParts || count('"')+count('\'') > 4*maxParts
+	}
+	return false
+}
+
 // read may leave the set pointing into body.
 func (s *cellSet) read(format media, body []byte) error {
-	// In XML a row or a cell has two tags.
-	if len(body) > maxParts && (format == jsonText && bytes.Count(body, []byte("{")) > maxParts || format == xmlText && bytes.Count(body, []byte("<")) > 2*maxParts) {
+	if len(body) > maxParts && crowded(format, body) {
 		return errTooManyParts
 	}
 	if s.reset(); s.readQuickly(format, body) {
@@ -80,7 +92,7 @@ func (s *cellSet) readInFull(format media, body []byte) error {
 	for _, row := range m.Rows {
 		first := len(s.cells)
 		for _, cell := range row.Cells {
-			s.cells = append(s.cells, sentCell{cell.Column, cell.Value, cell.Timestamp.or(latest)})
+			s.cells = append(s.cells, sentCell{cell.Column, cell.Value, cell.Timestamp.or(untimed.timestamp)})
 		}
 		s.endRow(row.Key, first)
 	}
@@ -88,10 +100,13 @@ func (s *cellSet) readInFull(format media, body []byte) error {
 }
 
 type cellSetModel struct {
+	strict
 	XMLName xml.Name `xml:"CellSet" json:"-"`
 	Rows    []struct {
+		strict
 		Key   blob `xml:"key,attr" json:"key"`
 		Cells []struct {
+			strict
 			Column    blob    `xml:"column,attr" json:"column"`
 			Timestamp *number `xml:"timestamp,attr" json:"timestamp"`
 			Value     blob    `xml:",chardata" json:"$"`
@@ -124,7 +139,7 @@ func (m *cellSetModel) readField(r *wire.Reader) {
 }
 
 func readProtoCell(message []byte) (sentCell, error) {
-	cell := sentCell{timestamp: latest}
+	cell := untimed
 	r := wire.Read(message)
 	for r.Next() {
 		switch r.Tag {

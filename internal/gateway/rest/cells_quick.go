@@ -132,7 +132,7 @@ func (q *quickReader) jsonRow() {
 }
 
 func (q *quickReader) jsonCell() {
-	cell := sentCell{timestamp: latest}
+	cell := untimed
 	for i := 0; q.more(i, '{', '}'); i++ {
 		switch string(q.jsonName()) {
 		case "column":
@@ -172,7 +172,7 @@ func (q *quickReader) xmlSet() {
 }
 
 func (q *quickReader) xmlCell() {
-	cell := sentCell{timestamp: latest}
+	cell := untimed
 	for !q.failed && !q.takeByte('>') {
 		if q.take("column=") {
 			cell.column = q.base64(q.quoted())

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -46,8 +48,14 @@ type comparatorForm struct {
 	Value    *scalar
 }
 
+// maxFilterValues bounds a filter before it is decoded, when two bytes can become a filterForm.
+const maxFilterValues = 250_000
+
 // parseFilter also reports whether the filter counts rows.
 func parseFilter(text string) (none client.EncodedFilter, counts bool, err error) {
+	if strings.Count(text, ",") >= maxFilterValues {
+		return none, false, refusal(http.StatusRequestEntityTooLarge, "a scanner's filter has at most %d values", maxFilterValues)
+	}
 	var f filterForm
 	if err := decodeJSON([]byte(text), &f); err != nil {
 		return none, false, badRequest(`a scanner's filter is JSON, such as {"type":"PrefixFilter","value":"YQ=="}: %.500v`, err)

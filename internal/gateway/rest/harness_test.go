@@ -42,7 +42,7 @@ func (b *bed) fill(rows, valueSize int) (cells []string) {
 		put := client.Put{Row: fmt.Appendf(nil, "r%04d", i)}
 		for _, name := range []string{"f:a", "f:b", "g:"} {
 			for _, timestamp := range []int64{2, 1} {
-				column := splitColumn([]byte(name))
+				column := gateway.SplitColumn([]byte(name))
 				put.Values = append(put.Values, client.Value{Family: column.Family, Qualifier: column.Qualifier, Timestamp: &timestamp, Value: make([]byte, valueSize)})
 				cells = append(cells, fmt.Sprintf("%s %s %d", put.Row, name, timestamp))
 			}

@@ -133,7 +133,11 @@ type blob []byte
 func (b blob) MarshalText() ([]byte, error) { return base64.StdEncoding.AppendEncode(nil, b), nil }
 
 func (b *blob) UnmarshalText(text []byte) (err error) {
-	*b, err = base64.RawStdEncoding.AppendDecode([]byte{}, bytes.TrimRight(bytes.Join(bytes.Fields(text), nil), "="))
+	joined := make([]byte, 0, len(text))
+	for part := range bytes.FieldsSeq(text) {
+		joined = append(joined, part...)
+	}
+	*b, err = base64.RawStdEncoding.AppendDecode([]byte{}, bytes.TrimRight(joined, "="))
 	if err != nil {
 		return fmt.Errorf("%.50q is not base64: %w", text, err)
 	}

@@ -43,7 +43,7 @@ type namespaceModel struct {
 	Properties attributes `json:"properties"`
 }
 
-// namespaceElement is a namespaceModel's XML.
+// namespaceElement is a namespaceModel's XML as it is written.
 type namespaceElement struct {
 	XMLName xml.Name   `xml:"NamespaceProperties"`
 	Entries []property `xml:"properties>entry"`
@@ -78,7 +78,11 @@ func (m *namespaceModel) MarshalXML(e *xml.Encoder, _ xml.StartElement) error {
 }
 
 func (m *namespaceModel) UnmarshalXML(d *xml.Decoder, start xml.StartElement) error {
-	var element namespaceElement
+	var element struct {
+		strict
+		XMLName xml.Name   `xml:"NamespaceProperties"`
+		Entries []property `xml:"properties>entry"`
+	}
 	err := d.DecodeElement(&element, &start)
 	for _, entry := range element.Entries {
 		m.Properties.set(entry.Key, entry.Value)

@@ -102,38 +102,26 @@ func getRows(c *call) error {
 		specs = append(specs, spec)
 	}
 	w := c.rowWriter()
-	for some := range slices.Chunk(specs, gateway.GetsAtOnce(getsAtOnce, len(c.rest)+len(filter))) {
-		gets, err := c.getsOf(some, shared, filter)
-		if err != nil {
-			return err
+	reads := gateway.Multiget{Table: c.name, Count: len(specs), AtOnce: gateway.GetsAtOnce(getsAtOnce, len(c.rest)+len(filter))}
+	err = reads.Run(c.ctx, c.client, func(i int) (client.Operation, error) { return c.getOf(specs[i], shared, filter) }, func(result client.Result) error {
+		if len(result.Row.Cells) == 0 {
+			return nil
 		}
-		results, err := c.client.Batch(c.ctx, c.name, gets...)
-		for _, result := range results {
-			if err == nil && len(result.Row.Cells) > 0 {
-				err = w.stream(result.Row)
-			}
-		}
-		if err != nil {
-			return absentIfDisabled(err)
-		}
+		return w.stream(result.Row)
+	})
+	if err != nil {
+		return absentIfDisabled(err)
 	}
 	return w.endUnlessEmpty()
 }
 
-// getsOf gives each row the columns and the filter that all share.
-func (c *call) getsOf(specs []rowSpec, shared [][]byte, filter string) ([]client.Operation, error) {
-	gets := make([]client.Operation, len(specs))
-	for i, spec := range specs {
-		spec.columns = slices.Concat(spec.columns, shared)
-		slices.SortFunc(spec.columns, bytes.Compare)
-		query, err := c.queryOf(spec)
-		if err != nil {
-			return nil, err
-		}
-		query.Filter = filter
-		gets[i] = client.Get{Row: spec.row, Query: query}
-	}
-	return gets, nil
+// getOf gives a row the columns and the filter that all share.
+func (c *call) getOf(spec rowSpec, shared [][]byte, filter string) (client.Get, error) {
+	spec.columns = slices.Concat(spec.columns, shared)
+	slices.SortFunc(spec.columns, bytes.Compare)
+	query, err := c.queryOf(spec)
+	query.Filter = filter
+	return client.Get{Row: spec.row, Query: query}, err
 }
 
 // scanTable is the stateless scan.

@@ -7,9 +7,10 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/minkedb/minke/internal/gateway"
 )
 
 const (
@@ -48,14 +49,18 @@ func (c *call) flush() error {
 			c.zipper.Reset(c.w)
 		}
 	}
-	err := http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(stallTimeout))
-	if err == nil && c.zipper != nil {
-		_, err = c.zipper.Write(c.out)
-	} else if err == nil {
-		_, err = c.w.Write(c.out)
+	var to io.Writer = c.w
+	if c.zipper != nil {
+		to = c.zipper
 	}
+	err := c.writeWatched(to, c.out)
 	c.out = c.out[:0]
 	return err
+}
+
+// writeWatched leaves a deadline, which the library lifts after the reply.
+func (c *call) writeWatched(to io.Writer, data []byte) error {
+	return gateway.WriteWatched(to, http.NewResponseController(c.w).SetWriteDeadline, gateway.StallTimeout, data)
 }
 
 // finish sends the rest of the body.
@@ -74,7 +79,11 @@ func (c *call) finish() error {
 	if len(body) > shortBody {
 		c.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
-	_, _ = c.w.Write(body) // the client has gone
+	if len(body) > gateway.SmallMessage {
+		_ = c.writeWatched(c.w, body) // the client has gone
+	} else {
+		_, _ = c.w.Write(body) // likewise
+	}
 	return nil
 }
 

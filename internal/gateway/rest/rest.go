@@ -62,7 +62,7 @@ func Configure(site *config.Config) func(*gateway.Env) gateway.Protocol {
 		var stop context.CancelFunc
 		s.serving, stop = context.WithCancel(context.Background())
 		served.RegisterOnShutdown(stop)
-		return served
+		return env.Secured(served)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/gateway"
 )
 
 // A rowSpec is a path of the form ROW[,END]/COLUMN,COLUMN/[FROM,]TO, or with PREFIX* for its rows.
@@ -104,18 +105,12 @@ func (c *call) rowSpec(path string) (rowSpec, error) {
 	return parseRowSpec(path, cmp.Or(c.header("Encoding"), c.query.Get("e")))
 }
 
-// splitColumn gives a nil qualifier for a whole family.
-func splitColumn(name []byte) client.Column {
-	family, qualifier, _ := bytes.Cut(name, []byte{':'})
-	return client.Column{Family: family, Qualifier: qualifier}
-}
-
 // splitColumns lets the later of a family and one of its columns stand, as HBase's client
 // does. In a sorted list that is the column.
 func splitColumns[Name ~[]byte](names []Name) (columns []client.Column) {
 	whole := map[string]bool{}
 	for _, name := range names {
-		column := splitColumn(name)
+		column := gateway.SplitColumn(name)
 		columns, whole[string(column.Family)] = append(columns, column), column.Qualifier == nil
 	}
 	return slices.DeleteFunc(columns, func(c client.Column) bool { return c.Qualifier == nil && !whole[string(c.Family)] })

@@ -13,6 +13,7 @@ import (
 
 // A scannerForm is the request for a scanner.
 type scannerForm struct {
+	strict
 	XMLName      xml.Name `xml:"Scanner" json:"-"`
 	StartRow     blob     `xml:"startRow,attr" json:"startRow,omitempty"`
 	EndRow       blob     `xml:"endRow,attr" json:"endRow,omitempty"`

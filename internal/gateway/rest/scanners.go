@@ -152,7 +152,11 @@ func (c *call) sendPage(s *cursor, p pageRequest) error {
 				return err
 			}
 		}
-		w.add(key, cells)
+		if c.format == raw {
+			w.rows++ // its one value is sent below
+		} else {
+			w.add(key, cells)
+		}
 		p.cells, only = p.cells-int64(len(cells)), cells[0]
 	}
 	if w.rows == 0 {
@@ -176,7 +180,6 @@ func (c *call) sendPage(s *cursor, p pageRequest) error {
 	}
 	c.w.Header().Set("X-Row", base64.StdEncoding.EncodeToString(s.To.Row))
 	c.w.Header().Set("X-Column", base64.StdEncoding.EncodeToString(appendColumn(nil, &only)))
-	c.out = c.out[:0]
 	defer c.scanners.keep(s)
 	_ = c.sendValue(&only) // the client has gone
 	return nil

@@ -185,7 +185,10 @@ func (m *tableModel) UnmarshalXML(d *xml.Decoder, start xml.StartElement) error 
 	if start.Name.Local != "TableSchema" {
 		return fmt.Errorf("want <TableSchema>, not <%s>", start.Name.Local)
 	}
-	var inner familyElements
+	var inner struct {
+		familyElements
+		Other unknown `xml:",any"`
+	}
 	err := d.DecodeElement(&inner, &start)
 	m.name, m.families = m.attributes.readElement(start), inner.Families
 	return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/minkedb/minke/client"
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/gateway"
 )
 
 func putRows(c *call) error {
@@ -65,7 +66,7 @@ func (c *call) takeRaw(value []byte) (err error) {
 		}
 		return nil
 	}
-	only := sentCell{given("X-Column"), value, latest}
+	only := sentCell{given("X-Column"), value, cell.Latest}
 	if text := c.header("X-Timestamp"); text != "" {
 		if only.timestamp, err = strconv.ParseInt(text, 10, 64); err != nil {
 			return badRequest("X-Timestamp must be a whole number, not %.50q", text)
@@ -126,7 +127,7 @@ var errRange = badRequest("a write takes one row, not a range or a prefix; a com
 func (c *call) put(key []byte, cells []sentCell) (client.Put, error) {
 	first := len(c.values)
 	for i := range cells {
-		column := splitColumn(cells[i].column)
+		column := gateway.SplitColumn(cells[i].column)
 		if column.Qualifier == nil {
 			return client.Put{}, errNoQualifier(column)
 		}
@@ -158,7 +159,7 @@ func (c *call) putAll(rows []sentRow) (err error) {
 // checkAndPut takes the last cell for the condition.
 func checkAndPut(c *call, row sentRow) error {
 	cells, last := row.cells[:len(row.cells)-1], row.cells[len(row.cells)-1]
-	if len(splitColumn(last.column).Qualifier) == 0 {
+	if len(gateway.SplitColumn(last.column).Qualifier) == 0 {
 		return badRequest("check=put needs a column with a qualifier to check")
 	} else if !slices.ContainsFunc(cells, func(sent sentCell) bool { return bytes.Equal(sent.column, last.column) }) {
 		return badRequest("check=put takes the cells to put, and last the value to check, whose column must be among them")
@@ -175,24 +176,16 @@ func checkAndDelete(c *call, row sentRow) error {
 	cells, last := row.cells[:len(row.cells)-1], row.cells[len(row.cells)-1]
 	del := client.Delete{Row: row.key}
 	for i := range cells {
-		del.Markers = append(del.Markers, marker(cells[i].column, client.TypeDelete, cells[i].time()))
+		del.Markers = append(del.Markers, gateway.Marker(gateway.SplitColumn(cells[i].column), client.TypeDelete, cells[i].time()))
 	}
 	if len(cells) == 0 {
-		del.Markers = append(del.Markers, marker(last.column, client.TypeDeleteColumn, nil))
+		del.Markers = append(del.Markers, gateway.Marker(gateway.SplitColumn(last.column), client.TypeDeleteColumn, nil))
 	}
 	return c.mutateIf(last, del)
 }
 
-func marker(name []byte, ofColumn client.CellType, timestamp *int64) client.Marker {
-	column := splitColumn(name)
-	if column.Qualifier == nil {
-		ofColumn = client.TypeDeleteFamily
-	}
-	return client.Marker{Type: ofColumn, Family: column.Family, Qualifier: column.Qualifier, Timestamp: timestamp}
-}
-
 func (c *call) mutateIf(equals sentCell, m client.Mutation) error {
-	column := splitColumn(equals.column)
+	column := gateway.SplitColumn(equals.column)
 	if column.Qualifier == nil {
 		return errNoQualifier(column)
 	}
@@ -263,11 +256,11 @@ func deleteRow(c *call) error {
 		return badRequest("check=delete goes with PUT or POST")
 	}
 	del := client.Delete{Row: spec.row}
-	if spec.to != latest {
+	if spec.to != cell.Latest {
 		del.Timestamp = &spec.to
 	}
 	for _, column := range spec.columns {
-		del.Markers = append(del.Markers, marker(column, client.TypeDeleteColumn, nil))
+		del.Markers = append(del.Markers, gateway.Marker(gateway.SplitColumn(column), client.TypeDeleteColumn, nil))
 	}
 	return c.client.Delete(c.ctx, c.name, del)
 }

@@ -1,9 +1,8 @@
 package thrift
 
 import (
-	"math"
-
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/gateway"
 )
 
@@ -121,9 +120,6 @@ func (c *call) readVersions() int {
 	return n
 }
 
-// latest stands for the server's time.
-const latest = math.MaxInt64
-
 // includeEqualStop reads a scan from a row to the same row as HBase's gateways do: as that row.
 func includeEqualStop(scan *client.Scan) {
 	scan.IncludeStop = len(scan.Start) > 0 && string(scan.Start) == string(scan.Stop)
@@ -157,30 +153,17 @@ func isTable(want client.TableState) func(*call) error {
 // getInSteps writes the results of so many reads, in order. A few are fetched at a time, so
 // that a reply past the limit is refused before all of it is in memory.
 func (c *call) getInSteps(count int, get func(int) client.Operation, write func(client.Result)) error {
-	step := gateway.GetsAtOnce(1024, c.sharedBytes())
-	for start := 0; start < count; start += step {
-		c.operations = emptied(c.operations)
-		for i := start; i < min(start+step, count); i++ {
-			c.operations = append(c.operations, get(i))
-		}
-		results, err := c.client.Batch(c.ctx, c.table, c.operations...)
-		if err != nil {
-			return err
-		}
-		for _, result := range results {
-			write(result)
-			if err := c.checkReplySize(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	reads := gateway.Multiget{Table: c.table, Count: count, AtOnce: gateway.GetsAtOnce(1024, c.sharedBytes())}
+	return reads.Run(c.ctx, c.client, func(i int) (client.Operation, error) { return get(i), nil }, func(result client.Result) error {
+		write(result)
+		return c.checkReplySize()
+	})
 }
 
 // checkRow refuses a whole batch for one bad key, before any of it is applied, as HBase does.
 func (c *call) checkRow(row []byte) {
-	if len(row) == 0 || len(row) > math.MaxInt16 {
-		c.refuse("a row key has 1 to %d bytes, not %d", math.MaxInt16, len(row))
+	if len(row) == 0 || len(row) > cell.MaxRowLen {
+		c.refuse("a row key has 1 to %d bytes, not %d", cell.MaxRowLen, len(row))
 	}
 }
 

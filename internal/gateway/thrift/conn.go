@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/minkedb/minke/internal/gateway"
+	"github.com/minkedb/minke/internal/socket"
 )
 
 // A conn is one client's connection.
@@ -17,6 +20,7 @@ type conn struct {
 	*server
 	// raw is what was accepted, and socket that or TLS over it.
 	raw, socket net.Conn
+	guest       *socket.Guest
 	// claimed is set by whoever is first: a call that begins, or Shutdown.
 	claimed atomic.Bool
 	// stream carries the messages. It is the socket, unless SASL has put a layer on that.
@@ -64,6 +68,7 @@ func sniff(first []byte) transport {
 // noTLS is the alert "handshake failure".
 const noTLS = "\x15\x03\x01\x00\x02\x02\x28"
 
+// serve starts TLS once the first bytes have been seen, so that a client without it can be told.
 func (c *conn) serve() {
 	first := c.start(c.raw)
 	if secured := c.env.Door.TLS(); secured != nil && first != nil {
@@ -72,7 +77,7 @@ func (c *conn) serve() {
 			c.close()
 			return
 		}
-		first = c.start(tls.Server(replaying(c.raw, first), secured))
+		first = c.startTLS(tls.Server(replaying(c.raw, first), secured))
 	}
 	if first == nil {
 		c.close()
@@ -81,6 +86,7 @@ func (c *conn) serve() {
 	switch transport := sniff(first); transport {
 	case overHTTP:
 		if c.claimed.CompareAndSwap(false, true) {
+			c.env.Lobby.Leave(c.raw) // the HTTP server counts it from here on
 			c.toWeb.Give(replaying(c.socket, first))
 		}
 		return
@@ -106,6 +112,16 @@ func (c *conn) start(socket net.Conn) []byte {
 		return nil
 	}
 	return c.first[:n]
+}
+
+// startTLS is start after a handshake, in which the peer may not stall.
+func (c *conn) startTLS(secure *tls.Conn) []byte {
+	gateway.Allow(secure.SetDeadline, c.stall)
+	if secure.Handshake() != nil {
+		return nil
+	}
+	gateway.Allow(secure.SetDeadline, 0)
+	return c.start(secure)
 }
 
 // identify settles the user of a connection without SASL.
@@ -152,6 +168,8 @@ func (c *conn) await() []byte {
 
 // serveReady answers the calls that have begun to arrive, and reports whether more can follow.
 func (c *conn) serveReady(first []byte, framed bool) bool {
+	c.guest.Busy()
+	defer c.guest.Idle()
 	call := c.newCall(c.life, c.user)
 	defer call.release()
 	call.in.Attach(c, first)
@@ -182,7 +200,7 @@ func (c *conn) Read(p []byte) (int, error) {
 // connection, and the peer would see that in the reply's place.
 func (c *conn) hangUp(reply []byte, why error) {
 	c.env.Logger.Warn("closing a connection", "client", c.socket.RemoteAddr(), "error", why)
-	allow(c.socket.SetDeadline, 30*time.Second)
+	gateway.Allow(c.socket.SetDeadline, 30*time.Second)
 	if _, err := c.stream.Write(reply); err != nil {
 		return
 	}

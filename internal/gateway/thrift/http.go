@@ -62,6 +62,9 @@ func (r *replayed) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// NetConn lets a Lobby close the connection beneath its TLS.
+func (r *replayed) NetConn() net.Conn { return r.Conn }
+
 // A replayedTLS lets the HTTP server see the client's certificate.
 type replayedTLS struct{ replayed }
 

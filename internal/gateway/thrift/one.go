@@ -1,9 +1,8 @@
 package thrift
 
 import (
-	"bytes"
-
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/gateway"
 )
 
 // methodsOfOne lists the service "Hbase".
@@ -11,7 +10,7 @@ func methodsOfOne() map[string]method {
 	var (
 		table, row = tableParam, rowParam
 		rows       = param{"rows", func(c *call) { c.rows = c.in.Strings() }}
-		column     = param{"column", func(c *call) { c.named = splitColumn(c.in.Bytes()) }}
+		column     = param{"column", func(c *call) { c.named = gateway.SplitColumn(c.in.Bytes()) }}
 		columns    = param{"", (*call).readColumnNames}
 		attributes = param{"", func(c *call) { c.scan.Attributes = c.readAttributes() }}
 		versions   = param{"numVersions", func(c *call) { c.scan.Versions = c.readVersions() }}
@@ -86,10 +85,4 @@ func methodsOfOne() map[string]method {
 		"getThriftServerType":             {nil, serverType(1), noExceptions},
 		"getClusterId":                    {nil, getClusterID, noExceptions},
 	}
-}
-
-// splitColumn reads "family:qualifier". Without the colon it is the whole family.
-func splitColumn(name []byte) client.Column {
-	family, qualifier, _ := bytes.Cut(name, []byte{':'})
-	return client.Column{Family: family, Qualifier: qualifier}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/gateway"
 	"github.com/minkedb/minke/internal/gateway/thrift/codec"
 )
 
@@ -37,7 +38,7 @@ func (c *call) readColumnDescriptor() client.Family {
 	for id := range r.Fields {
 		switch id {
 		case 1:
-			f.Name = string(splitColumn(r.Bytes()).Family)
+			f.Name = string(gateway.SplitColumn(r.Bytes()).Family)
 		case 2:
 			f.Attributes[maxVersions.key] = strconv.Itoa(c.readVersions())
 		case 3:

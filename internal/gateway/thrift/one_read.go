@@ -2,12 +2,13 @@ package thrift
 
 import (
 	"github.com/minkedb/minke/client"
+	"github.com/minkedb/minke/internal/gateway"
 	"github.com/minkedb/minke/internal/gateway/thrift/codec"
 )
 
 func (c *call) readColumnNames() {
 	for range c.in.List {
-		c.scan.Columns = append(c.scan.Columns, splitColumn(c.in.Bytes()))
+		c.scan.Columns = append(c.scan.Columns, gateway.SplitColumn(c.in.Bytes()))
 	}
 }
 

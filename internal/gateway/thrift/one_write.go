@@ -6,6 +6,7 @@ import (
 
 	"github.com/minkedb/minke/client"
 	"github.com/minkedb/minke/internal/cell"
+	"github.com/minkedb/minke/internal/gateway"
 )
 
 // rowChanges are what the mutations of one row come to.
@@ -30,12 +31,12 @@ func (c *call) readMutation(changes *rowChanges) {
 			logged = c.in.Bool()
 		}
 	}
-	column, durability := splitColumn(name), &changes.put.Durability
+	column, durability := gateway.SplitColumn(name), &changes.put.Durability
 	switch {
 	case name == nil:
 		c.refuse("a mutation names no column")
 	case isDelete:
-		changes.del.Markers, durability = append(changes.del.Markers, markerOf(column)), &changes.del.Durability
+		changes.del.Markers, durability = append(changes.del.Markers, gateway.Marker(column, client.TypeDeleteColumn, nil)), &changes.del.Durability
 	case column.Qualifier == nil:
 		c.refuse("a put names the family '%s' and no column; '%[1]s:' is its empty qualifier", cell.Escape(name[:min(len(name), 200)]))
 	default:
@@ -47,13 +48,6 @@ func (c *call) readMutation(changes *rowChanges) {
 	} else if *durability == client.UseDefault {
 		*durability = client.SkipWAL
 	}
-}
-
-func markerOf(column client.Column) client.Marker {
-	if column.Qualifier == nil {
-		return client.Marker{Type: client.TypeDeleteFamily, Family: column.Family}
-	}
-	return client.Marker{Type: client.TypeDeleteColumn, Family: column.Family, Qualifier: column.Qualifier}
 }
 
 func (c *call) readMutations() (changes rowChanges) {
@@ -142,7 +136,7 @@ func mutateRows(c *call) error {
 
 func deleteColumn(c *call) error {
 	return c.client.Delete(c.ctx, c.table, client.Delete{
-		Row: c.row, Markers: []client.Marker{markerOf(c.named)}, Timestamp: c.timestamp, Attributes: c.scan.Attributes,
+		Row: c.row, Markers: []client.Marker{gateway.Marker(c.named, client.TypeDeleteColumn, nil)}, Timestamp: c.timestamp, Attributes: c.scan.Attributes,
 	})
 }
 
@@ -195,7 +189,7 @@ func (c *call) readCounter() {
 	if c.checkRow(row); c.table == "" || column == nil {
 		c.refuse("an increment needs a table and a column")
 	}
-	c.counters = append(c.counters, counter{c.table, incrementOf(row, splitColumn(column), by)})
+	c.counters = append(c.counters, counter{c.table, incrementOf(row, gateway.SplitColumn(column), by)})
 }
 
 // incrementCounters sends each run of one table's increments as a batch.
@@ -231,7 +225,7 @@ func (c *call) readAppendOfOne() {
 		return
 	}
 	for i, name := range columns {
-		column := splitColumn(name)
+		column := gateway.SplitColumn(name)
 		c.values = append(c.values, client.Value{Family: column.Family, Qualifier: column.Qualifier, Value: values[i]})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/minkedb/minke/internal/auth/sasl"
+	"github.com/minkedb/minke/internal/gateway"
 )
 
 // Thrift's SASL transport starts with messages of a status, a length and a body.
@@ -43,13 +44,13 @@ func readSASL(from io.Reader) (status byte, body []byte, err error) {
 // serveSASL settles the connection's user by Kerberos, and then serves its calls.
 func (c *conn) serveSASL(first []byte) {
 	socket := replaying(c.socket, first)
-	allow(socket.SetDeadline, c.stall)
+	gateway.Allow(socket.SetDeadline, c.stall)
 	result, err := c.negotiate(socket)
 	if err != nil {
 		c.hangUp(saslMessage(saslBad, []byte(err.Error())), err)
 		return
 	}
-	allow(socket.SetDeadline, 0)
+	gateway.Allow(socket.SetDeadline, 0)
 	// Without protection, SASL's frames are those of the framed transport.
 	c.stream = result.Protect(socket, c.maxMessage+sasl.MaxMessage)
 	c.serveMessages(c.await(), result.Layer == nil)

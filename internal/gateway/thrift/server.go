@@ -2,7 +2,7 @@
 //
 // Invariants:
 //   - One port takes every transport and protocol: a connection's first bytes say which.
-//   - A connection is never closed for being idle. One that must be closed is told why first.
+//   - A connection is closed for being idle only to make room. One that is at fault is told why first.
 //   - A call is read whole and checked before any of it is carried out.
 //   - A reply that is not an error is complete. A scanner that has lost rows answers only errors.
 //   - Requests, replies and the number of scanners are bounded.
@@ -10,7 +10,6 @@ package thrift
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -104,10 +103,6 @@ func (s *server) Serve(listener net.Listener) error {
 		return nil
 	}
 	for accepted := range socket.Accepted(listener, s.env.Logger) {
-		// TLS starts once the first bytes have been seen, so that a client without it can be told.
-		if secure, ok := accepted.(*tls.Conn); ok {
-			accepted = secure.NetConn()
-		}
 		s.admit(&conn{server: s, raw: accepted, socket: accepted})
 	}
 	return net.ErrClosed
@@ -121,8 +116,10 @@ func (s *server) admit(c *conn) {
 		return
 	}
 	s.conns[c] = struct{}{}
+	c.guest = s.env.Lobby.Enter(c.raw)
 	s.serving.Go(func() {
 		c.serve()
+		s.env.Lobby.Leave(c.raw)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)

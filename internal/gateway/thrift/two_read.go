@@ -76,7 +76,14 @@ func preferFilterBytes(q *client.Query) {
 	}
 }
 
+// maxGets is below codec.MaxItems, as a get takes far more memory than its bytes.
+const maxGets = 1_000_000
+
 func (c *call) readGet() {
+	if len(c.gets) == maxGets {
+		c.refuse("a call has at most %d gets", maxGets)
+		return
+	}
 	c.gets = append(c.gets, client.Get{})
 	r, get := &c.in, &c.gets[len(c.gets)-1]
 	var exactly *client.TimeRange
@@ -115,7 +122,7 @@ func (c *call) readGet() {
 			get.EncodedFilter = c.readFilterBytes()
 		}
 	}
-	if exactly != nil {
+	if c.checkRow(get.Row); exactly != nil {
 		get.TimeRange = *exactly
 	}
 	preferFilterBytes(&get.Query)

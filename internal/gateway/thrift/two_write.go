@@ -14,11 +14,11 @@ func (c *call) readDurability() client.Durability {
 }
 
 // serversTime is the timestamp that Java's client sends with nearly every cell.
-var serversTime = new(int64(latest))
+var serversTime = new(cell.Latest)
 
 func (c *call) readTimestamp() *int64 {
 	timestamp := c.in.I64()
-	if timestamp == latest {
+	if timestamp == cell.Latest {
 		return serversTime
 	}
 	if timestamp < 0 {

@@ -126,19 +126,26 @@ func (r *Reader) skip() {
 	}
 }
 
-// Fields yields the number of each field of a struct.
+// Fields yields the number of each field of a struct. It refuses one that is repeated, which
+// would be a list that MaxItems does not count.
 func (r *Reader) Fields(yield func(int16) bool) {
 	if !r.is(thrift.STRUCT) {
 		return
 	}
 	after := r.kind
 	_, r.Broken = r.p.ReadStructBegin(background)
+	var seen uint64 // no struct has a field above 63
 	for wanted := true; r.Broken == nil; {
 		if ahead := r.data[r.at:r.end]; !r.compact && len(ahead) >= 3 && ahead[0] != thrift.STOP {
 			r.kind, r.field, r.at = thrift.TType(ahead[0]), int16(binary.BigEndian.Uint16(ahead[1:])), r.at+3 // as in Writer
 		} else if _, r.kind, r.field, r.Broken = r.p.ReadFieldBegin(background); r.kind == thrift.STOP || r.Broken != nil {
 			break
 		}
+		bit := uint64(1) << uint16(r.field)
+		if seen&bit != 0 && r.Refused == nil {
+			r.Refused = fmt.Errorf("field %d is given twice", r.field)
+		}
+		seen |= bit
 		wanted = wanted && r.Refused == nil && yield(r.field)
 		r.skip()
 	}
