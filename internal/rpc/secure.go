@@ -14,6 +14,7 @@ import (
 	"github.com/minkedb/minke/internal/auth/sasl"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/pb"
+	"github.com/minkedb/minke/internal/socket"
 )
 
 const (
@@ -137,8 +138,7 @@ var joiners = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, joinSi
 // writePieces is one system call on a plain socket. Otherwise each piece would be a record, and a call, of its own.
 func (c *conn) writePieces(pieces *net.Buffers) error {
 	if c.stream == c.socket {
-		_, err := pieces.WriteTo(c.socket)
-		return err
+		return socket.WritePieces(c.socket, pieces)
 	}
 	joiner := joiners.Get().(*bufio.Writer)
 	defer joiners.Put(joiner)

@@ -4,6 +4,7 @@ package socket
 
 import (
 	"net"
+	"slices"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -11,6 +12,9 @@ import (
 
 // Copying more than this takes long enough for the runtime to want to know.
 const small = 256 << 10
+
+// The kernel takes no more pieces in one call.
+const maxPieces = 1024
 
 // Quick wraps a TCP connection, and returns any other as it is.
 func Quick(conn net.Conn) net.Conn {
@@ -25,12 +29,15 @@ func Quick(conn net.Conn) net.Conn {
 	c := &quick{TCPConn: tcp}
 	c.reading.init(syscall.SYS_RECVFROM, raw.Read)
 	c.writing.init(syscall.SYS_SENDTO, raw.Write)
+	c.gathering.init(syscall.SYS_WRITEV, raw.Write)
 	return c
 }
 
 type quick struct {
 	*net.TCPConn
-	reading, writing direction
+	// writing.mu also guards gathering and its vector.
+	reading, writing, gathering direction
+	vector                      []syscall.Iovec
 }
 
 // A direction keeps the state of its one call, so that none is allocated.
@@ -40,7 +47,8 @@ type direction struct {
 	attempt func(uintptr) bool
 
 	mu    sync.Mutex
-	bytes []byte
+	first unsafe.Pointer
+	count int
 	moved uintptr
 	errno syscall.Errno
 }
@@ -48,17 +56,17 @@ type direction struct {
 func (d *direction) init(trap uintptr, await func(func(uintptr) bool) error) {
 	d.trap, d.await = trap, await
 	d.attempt = func(fd uintptr) (done bool) {
-		d.moved, _, d.errno = syscall.RawSyscall6(d.trap, fd, uintptr(unsafe.Pointer(&d.bytes[0])), uintptr(len(d.bytes)), syscall.MSG_NOSIGNAL, 0, 0)
+		d.moved, _, d.errno = syscall.RawSyscall6(d.trap, fd, uintptr(d.first), uintptr(d.count), syscall.MSG_NOSIGNAL, 0, 0)
 		return d.errno != syscall.EAGAIN
 	}
 }
 
 // move makes one call that moves bytes, with mu held. It returns 0 for any other outcome, which
 // the wrapped connection is then left to meet and name.
-func (d *direction) move(p []byte) (n int, cause syscall.Errno) {
-	d.bytes, d.errno = p, 0
+func (d *direction) move(first unsafe.Pointer, count int) (n int, cause syscall.Errno) {
+	d.first, d.count, d.errno = first, count, 0
 	err := d.await(d.attempt)
-	if d.bytes = nil; err != nil || d.errno == syscall.EINTR {
+	if d.first = nil; err != nil || d.errno == syscall.EINTR {
 		return 0, 0
 	} else if d.errno != 0 {
 		return 0, d.errno
@@ -75,7 +83,7 @@ func (c *quick) Read(p []byte) (int, error) {
 	c.reading.mu.Lock()
 	defer c.reading.mu.Unlock()
 	if len(p) > 0 {
-		if n, cause := c.reading.move(p[:min(len(p), small)]); cause != 0 {
+		if n, cause := c.reading.move(unsafe.Pointer(&p[0]), min(len(p), small)); cause != 0 {
 			return 0, c.failure("read", cause)
 		} else if n > 0 {
 			return n, nil
@@ -89,7 +97,7 @@ func (c *quick) Write(p []byte) (n int, err error) {
 	defer c.writing.mu.Unlock()
 	if len(p) > 0 && len(p) <= small {
 		var cause syscall.Errno
-		if n, cause = c.writing.move(p); cause != 0 {
+		if n, cause = c.writing.move(unsafe.Pointer(&p[0]), len(p)); cause != 0 {
 			return 0, c.failure("write", cause)
 		} else if n == len(p) {
 			return n, nil
@@ -97,4 +105,45 @@ func (c *quick) Write(p []byte) (n int, err error) {
 	}
 	rest, err := c.TCPConn.Write(p[n:])
 	return n + rest, err
+}
+
+// WritePieces is pieces.WriteTo(conn), and quick if conn is.
+func WritePieces(conn net.Conn, pieces *net.Buffers) error {
+	if c, ok := conn.(*quick); ok {
+		c.writing.mu.Lock()
+		defer c.writing.mu.Unlock()
+		if cause := c.gather(pieces); cause != 0 {
+			return c.failure("writev", cause)
+		} else if conn = c.TCPConn; len(*pieces) == 0 {
+			return nil
+		}
+	}
+	_, err := pieces.WriteTo(conn)
+	return err
+}
+
+// gather makes one call if the pieces are small, and removes what that has written.
+func (c *quick) gather(pieces *net.Buffers) syscall.Errno {
+	size := 0
+	for _, piece := range *pieces {
+		size += len(piece)
+	}
+	if size == 0 || size > small || len(*pieces) > maxPieces {
+		return 0
+	}
+	c.vector = slices.Grow(c.vector[:0], len(*pieces))[:len(*pieces)]
+	defer clear(c.vector)
+	for i, piece := range *pieces {
+		c.vector[i].Base = unsafe.SliceData(piece)
+		c.vector[i].SetLen(len(piece))
+	}
+	n, cause := c.gathering.move(unsafe.Pointer(&c.vector[0]), len(c.vector))
+	rest := *pieces
+	for ; len(rest) > 0 && len(rest[0]) <= n; rest = rest[1:] {
+		n -= len(rest[0])
+	}
+	if *pieces = rest; n > 0 {
+		rest[0] = rest[0][n:]
+	}
+	return cause
 }

@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -32,8 +33,17 @@ func TestBytesArriveWholeThroughAFullSocket(t *testing.T) {
 	go func() {
 		random := rand.New(source)
 		for rest := sent; len(rest) > 0; {
-			n, err := near.Write(rest[:min(len(rest), random.IntN(80<<10))])
-			if rest = rest[n:]; !assert.NoError(t, err) {
+			take := func() (piece []byte) {
+				n := min(len(rest), max(random.IntN(80<<10)-8<<10, 0))
+				piece, rest = rest[:n], rest[n:]
+				return piece
+			}
+			_, err := near.Write(take())
+			pieces := make(net.Buffers, random.IntN(8))
+			for i := range pieces {
+				pieces[i] = take()
+			}
+			if !assert.NoError(t, errors.Join(err, WritePieces(near, &pieces))) {
 				break
 			}
 		}
@@ -56,6 +66,7 @@ func TestErrorsAreThoseOfTheConnection(t *testing.T) {
 	require.NoError(t, near.Close())
 	_, err = near.Write(buffer)
 	require.ErrorIs(t, err, net.ErrClosed)
+	require.ErrorIs(t, WritePieces(near, &net.Buffers{buffer}), net.ErrClosed)
 	_, err = far.Read(buffer)
 	require.ErrorIs(t, err, syscall.ECONNRESET)
 }
