@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// A further goroutine, and the write of its own that its reply needs, cost about a tenth of this.
-const worthAWorker = 60 * time.Microsecond
+// A further goroutine, and the write of its own that its reply needs, cost server and client a third of this.
+const worthAWorker = 120 * time.Microsecond
 
 // A callTime is about how long a connection's calls have lately taken for each row. Most clients send
 // all their threads' calls over one connection, so if those wait for a disk or decompress, serving them

@@ -21,6 +21,6 @@ func TestOnlyCallsThatAreSteadilySlowGetMoreWorkers(t *testing.T) {
 		}
 		return 6 * time.Microsecond
 	}))
-	require.EqualValues(t, 2, after(func(int) time.Duration { return 90 * time.Microsecond }))
+	require.EqualValues(t, 2, after(func(int) time.Duration { return 180 * time.Microsecond }))
 	require.EqualValues(t, maxDetached, after(func(int) time.Duration { return 10 * time.Millisecond }))
 }
