@@ -18,11 +18,11 @@ const maxZstdWindow = 32 << 20
 
 // The constructors fail only on invalid options. With a concurrency of one zstd's
 // start no goroutine, so a pool may drop them unclosed. On blocks of text, these levels of zstd and
-// gzip write 2 to 3% more than the defaults for a quarter to a third less time. Blocks have their own checksums.
+// gzip write 2 to 3% more than the defaults for a quarter to a third less time.
 var (
 	zstdWriters = sync.Pool{New: func() any {
 		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20),
-			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false))
+			zstd.WithEncoderLevel(zstd.SpeedFastest))
 		return w
 	}}
 	zstdReaders = sync.Pool{New: func() any {
