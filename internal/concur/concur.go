@@ -10,14 +10,10 @@ import (
 	"time"
 )
 
-// Sleep returns ctx's error if that ends first.
+// Sleep is Pause with nothing to wake it, and returns ctx's error.
 func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	Pause(ctx, d, nil)
+	return ctx.Err()
 }
 
 // Pause waits for so long, or less if wake yields or is closed. It reports whether ctx goes on.

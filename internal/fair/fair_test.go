@@ -186,8 +186,8 @@ func TestALightUserIsShelteredWhileActive(t *testing.T) {
 	began := first.since
 	first.Keep()
 	require.Equal(t, began, first.since, "the turn is not over")
-	require.True(t, analyst.GiveWay())
-	require.False(t, app.GiveWay())
+	require.True(t, analyst.MustGiveWay())
+	require.False(t, app.MustGiveWay())
 	given := make(chan *Turn, 2)
 	queue(t, analyst, given)
 

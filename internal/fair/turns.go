@@ -94,14 +94,8 @@ type Turn struct {
 	count int
 }
 
-// GiveWay offers the core to other threads if some user is sheltered from this one, and reports whether it did.
-func (u *User) GiveWay() bool {
-	must := u.arbiter.turns.sheltering.Load() && !u.light.Load()
-	if must {
-		concur.YieldCore()
-	}
-	return must
-}
+// MustGiveWay reports that some user is sheltered from this one, whose long work should then yield the core often.
+func (u *User) MustGiveWay() bool { return u.arbiter.turns.sheltering.Load() && !u.light.Load() }
 
 // Crowded reports whether a call that may be heavy had better take its turn at once, as others
 // wait. A light user's seldom is, and to charge for it could cost that user the shelter.
@@ -115,7 +109,8 @@ func (n *Turn) Held() bool { return n.held }
 func (n *Turn) Keep() (now time.Time) {
 	t := &n.User.arbiter.turns
 	if n.held && n.tick == t.ticks.Load() {
-		if t.sheltering.Load() && time.Since(n.yielded) > yieldPeriod && n.User.GiveWay() {
+		if n.User.MustGiveWay() && time.Since(n.yielded) > yieldPeriod {
+			concur.YieldCore()
 			n.yielded = time.Now()
 			return n.yielded
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/minkedb/minke/internal/cellblock"
+	"github.com/minkedb/minke/internal/concur"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/fair"
 )
@@ -249,7 +250,8 @@ func (c *conn) write(frames []byte, call *Call) {
 func (c *conn) writeLarge(pieces net.Buffers) error {
 	for len(pieces) > 0 {
 		n, size, most := 0, 0, moveSize
-		if c.user.GiveWay() {
+		if c.user.MustGiveWay() {
+			concur.YieldCore()
 			most = politeSize
 		}
 		for ; n < len(pieces) && size < most; n++ {

@@ -9,18 +9,16 @@ import (
 // read waits for more bytes, and reports false when the connection is over.
 func (w *worker) read() bool {
 	c, rest := w.conn, w.unread()
-	size, frame := w.bufferFor(rest), 0
+	frame := 0
 	if len(rest) >= 4 {
 		frame = int(binary.BigEndian.Uint32(rest))
 	}
+	size := w.bufferFor(len(rest), frame)
 	if size > largeFrame && frame >= largeFrame {
-		needed, before := min(size, frame+initialRead), cap(w.in)
-		if !w.awaitBuffer(needed) {
+		if size = w.awaitBuffer(min(size, frame+initialRead), size); size == 0 {
 			return false
 		}
-		if rest = w.unread(); cap(w.in) != before {
-			size = needed
-		}
+		rest = w.unread()
 	}
 	if size != cap(w.in) {
 		w.setInput(append(make([]byte, 0, size), rest...))
@@ -60,17 +58,16 @@ func (w *worker) setInput(in []byte) {
 }
 
 // bufferFor returns the size of the buffer in which to read on behind the unread bytes.
-func (w *worker) bufferFor(rest []byte) int {
+func (w *worker) bufferFor(unread, frame int) int {
 	switch size := cap(w.in); {
 	case size > keepSize && w.next > 0:
-		return max(initialRead, 2*len(rest))
-	case len(w.in) < size || w.next >= largeFrame && len(rest) <= size/2:
+		return max(initialRead, 2*unread)
+	case len(w.in) < size || w.next >= largeFrame && unread <= size/2:
 		return size
 	case w.next > 0:
 		return 2 * size
 	}
 	// One frame fills it. Few steps leave little garbage, but each must be earned by bytes that have come.
-	frame := int(binary.BigEndian.Uint32(rest))
 	if frame <= 8*cap(w.in) {
 		return frame + max(initialRead, min(frame/8, moveSize))
 	}

@@ -90,22 +90,26 @@ func (w *worker) holdInput(size int) error {
 }
 
 // awaitBuffer claims memory for more of a large frame. Until then its client is not read
-// from, which is what slows it down. It reports false if the connection ends.
-func (w *worker) awaitBuffer(size int) bool {
-	c, claim := w.conn, int64(size)*requestCopies
+// from, which is what slows it down. It returns the size of the buffer to read on in: the one
+// wanted, or after a wait just what is needed. That is 0 if the connection ends.
+func (w *worker) awaitBuffer(needed, wanted int) int {
+	c, claim := w.conn, int64(needed)*requestCopies
 	if claim <= w.claim.Size() {
-		return true
+		return wanted
 	}
 	// The client's time starts now, however long ago dropStalled saw it last.
 	defer c.moves.Add(1)
 	if w.tryClaim(claim) {
-		return true
+		return wanted
 	}
 	w.setInput(slices.Clone(w.unread())) // a buffer that earlier calls have left would wait unclaimed
-	return w.claim.Await(claim, false, func() bool {
+	if !w.claim.Await(claim, false, func() bool {
 		c.server.dropStalled()
 		return c.ended.Load()
-	})
+	}) {
+		return 0
+	}
+	return needed
 }
 
 // finish gives back all that a call has had.
