@@ -30,6 +30,12 @@ const (
 // A ref locates a cell: its chunk in the high half, its offset in the low.
 type ref uint64
 
+// overOlder, in a leaf, says that the next entry is of the same column. So a reader passes
+// old versions without a look at them. It may be missing where that is true.
+const overOlder ref = 1 << 31
+
+func (r ref) offset() int { return int(r & (overOlder - 1)) }
+
 // A Memstore is safe for concurrent use. The zero value is empty.
 type Memstore struct {
 	mu     sync.RWMutex
@@ -112,19 +118,7 @@ func (m *Memstore) store(c cell.Cell, seq uint64) ref {
 	return ref(chunk)<<32 | ref(offset)
 }
 
-// prefetch touches cells that are about to be read. They lie in the order of
-// writing, and loads that depend on nothing wait for memory together.
-//
-//go:noinline
-func (m *Memstore) prefetch(refs []ref) (sum byte) {
-	for _, r := range refs {
-		chunk, at := m.chunks[r>>32], int(uint32(r))
-		sum += chunk[at] + chunk[min(at+64, len(chunk)-1)] + chunk[min(at+128, len(chunk)-1)]
-	}
-	return sum
-}
-
-func (m *Memstore) cell(r ref) cell.Cell { return cell.At(m.chunks[r>>32][uint32(r)+seqSize:]) }
+func (m *Memstore) cell(r ref) cell.Cell { return cell.At(m.chunks[r>>32][r.offset()+seqSize:]) }
 func (m *Memstore) seq(r ref) uint64 {
-	return binary.LittleEndian.Uint64(m.chunks[r>>32][uint32(r):])
+	return binary.LittleEndian.Uint64(m.chunks[r>>32][r.offset():])
 }

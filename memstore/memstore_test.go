@@ -30,13 +30,18 @@ func compareKeys(a, b key) int {
 // readOn returns at least limit cells from target on, or all that there are.
 func readOn(t *testing.T, it *Iterator, target cell.Cell, limit int) (found []key) {
 	run, i, err := it.Seek(target)
-	for endsRow := false; run != nil && len(found) < limit; run, err = it.Next() {
+	for endsRow, midColumn := false, false; run != nil; run, err = it.Next() {
 		assert.True(t, run.Len() > 0 && run.Sorted())
 		assert.False(t, endsRow && bytes.Equal(run.Row(0), found[len(found)-1].cell.Row()), "a row goes on after its end")
+		if midColumn && it.options.ReadPoint == math.MaxUint64 {
+			assert.Equal(t, found[len(found)-1].cell.Column(), run.Cell(0).Column())
+		}
 		for ; i < run.Len(); i++ {
 			found = append(found, key{slices.Clone(run.Cell(i)), run.Seq(i)})
 		}
-		i, endsRow = 0, run.EndsRow
+		if i, endsRow, midColumn = 0, run.EndsRow, run.MidColumn; len(found) >= limit {
+			break
+		}
 	}
 	assert.NoError(t, err)
 	return found
@@ -144,9 +149,35 @@ func checkReads(t *testing.T, m *Memstore, sorted []key, o ReadOptions, somewher
 		from, to := place(cell.FirstOnRow(nil, target.Row())), place(cell.LastOnRow(nil, target.Row()))
 		it.Reset(m, o)
 		requireRead(visible[place(target):], target, 20)
+		// From column to column, as a get does, and now and then to the same place again.
+		for hop, next := 0, target; hop < 6 && place(next) < len(visible); hop++ {
+			requireRead(visible[place(next):], next, 1)
+			if c := visible[place(next)].cell; hop != 3 {
+				next = cell.LastOnColumn(nil, c.Row(), c.Family(), c.Qualifier())
+			}
+		}
+		m.Prefetch([][]byte{target.Row(), nil, {0xff}})
 		requireRowBefore(target.Row(), from)
 		it.Reset(m, ReadOptions{ReadPoint: o.ReadPoint, ZeroSeqsTo: o.ZeroSeqsTo, Row: target.Row()})
 		requireRead(visible[place(target):to], target, 200)
+	}
+}
+
+func TestASeekCopiesNoPileOfOldVersions(t *testing.T) {
+	var m Memstore
+	for n := range 3000 {
+		m.Insert(newCell("hot", fmt.Sprint(n%3), int64(n), ""), uint64(n+1))
+	}
+	var it Iterator
+	it.Reset(&m, ReadOptions{ReadPoint: math.MaxUint64})
+	target := cell.FirstOnRow(nil, []byte("hot"))
+	for column := range 3 {
+		run, _, err := it.Seek(target)
+		require.NoError(t, err)
+		newest := run.Cell(0)
+		require.EqualValues(t, 2997+column, newest.Timestamp())
+		require.True(t, run.MidColumn && run.Len() <= 3, "%d cells", run.Len())
+		target = cell.LastOnColumn(nil, newest.Row(), newest.Family(), newest.Qualifier())
 	}
 }
 

@@ -1,6 +1,7 @@
 package memstore
 
 import (
+	"bytes"
 	"cmp"
 	"unsafe"
 
@@ -21,27 +22,19 @@ const (
 // All rows between the separators on either side of a node share its first skip
 // bytes, and heads has each entry's next four. A search compares heads, and reads
 // the cells themselves, each a cache miss, only where heads are equal.
+//
+// A node at the tree's edge lacks one of those separators. A leaf there skips nothing.
+// Any other skips the prefix of its own entries, which a search must check.
 type node struct {
 	children    *[fanout + 1]*node // nil in a leaf
 	next        *node              // the following leaf
+	prefix      []byte
 	count, skip int32
 	heads       [fanout]uint32
 	refs        [fanout]ref
 }
 
 func (n *node) head(row []byte) uint32 { return uint32(cell.Head(row, int(n.skip)) >> 32) }
-
-// prefetch touches the parts of a node that a search comes to last, so that they
-// arrive together with the first.
-//
-//go:noinline
-func (n *node) prefetch() (sum ref) {
-	const perLine = 8
-	for i := 0; i < fanout; i += perLine {
-		sum += n.refs[i]
-	}
-	return sum + ref(n.heads[16]+n.heads[32]+n.heads[48])
-}
 
 // A key is a place in the order.
 type key struct {
@@ -58,21 +51,31 @@ func (m *Memstore) compare(r ref, k key) int {
 	return cmp.Compare(k.seq, m.seq(r))
 }
 
-// search returns the index of n's first entry at or after k, and whether it equals k.
-func (m *Memstore) search(n *node, k key) (int, bool) {
-	head, heads := n.head(k.cell.Row()), n.heads[:n.count]
+// ties returns the entries that their heads cannot tell from a row: from low and before high.
+func (n *node) ties(row []byte) (low, high int) {
+	if !bytes.HasPrefix(row, n.prefix) {
+		if bytes.Compare(row, n.prefix) < 0 {
+			return 0, 0
+		}
+		return int(n.count), int(n.count)
+	}
+	head, heads := n.head(row), n.heads[:n.count]
 	// Counting, unlike halving, asks for all the node's cache lines at once.
-	low := 0
 	for i := 7; i < len(heads); i += 8 {
 		low += 8 * int((uint64(heads[i])-uint64(head))>>63)
 	}
 	for _, h := range heads[low:min(low+8, len(heads))] {
 		low += int((uint64(h) - uint64(head)) >> 63)
 	}
-	high := low
-	for high < len(heads) && heads[high] == head {
+	for high = low; high < len(heads) && heads[high] == head; {
 		high++
 	}
+	return low, high
+}
+
+// search returns the index of n's first entry at or after k, and whether it equals k.
+func (m *Memstore) search(n *node, k key) (int, bool) {
+	low, high := n.ties(k.cell.Row())
 	// The first is tried first: it is where a row starts, and where its newest version goes.
 	for middle := low; low < high; middle = (low + high) / 2 {
 		switch d := m.compare(n.refs[middle], k); {
@@ -144,6 +147,9 @@ func (m *Memstore) insert(group []ref, seq uint64) (grown int) {
 				n = 1
 			}
 		}
+		if at < count && leaf.heads[at] == head && bytes.Equal(m.cell(group[n-1]).Column(), m.cell(leaf.refs[at]).Column()) {
+			group[n-1] |= overOlder
+		}
 		copy(leaf.heads[at+n:], leaf.heads[at:count])
 		copy(leaf.refs[at+n:], leaf.refs[at:count])
 		for i, r := range group[:n] {
@@ -183,12 +189,8 @@ func (m *Memstore) split(p *path) (grown int) {
 	left.count, right.count = int32(middle), int32(count-from)
 
 	row := m.cell(separator).Row()
-	if below, ok := p.fence(depth, -1); ok {
-		m.narrow(left, cell.CommonPrefix(m.cell(below).Row(), row))
-	}
-	if above, ok := p.fence(depth, 0); ok {
-		m.narrow(right, cell.CommonPrefix(row, m.cell(above).Row()))
-	}
+	m.fit(left, m.fenceRow(p, depth, -1), row)
+	m.fit(right, row, m.fenceRow(p, depth, 0))
 
 	var parent *node
 	at := 0
@@ -202,13 +204,29 @@ func (m *Memstore) split(p *path) (grown int) {
 	copy(parent.refs[at+1:], parent.refs[at:parent.count])
 	copy(parent.children[at+2:], parent.children[at+1:parent.count+1])
 	parent.heads[at], parent.refs[at], parent.children[at+1] = parent.head(row), separator, right
-	parent.count++
+	if parent.count++; depth < 2 || m.fenceRow(p, depth-1, -1) == nil || m.fenceRow(p, depth-1, 0) == nil {
+		m.fit(parent, nil, nil)
+	}
 	return grown
 }
 
-// narrow moves a node's heads along to follow a longer common prefix.
-func (m *Memstore) narrow(n *node, skip int) {
-	if skip <= int(n.skip) {
+// fenceRow returns the row of a fence, or nil at the tree's edge.
+func (m *Memstore) fenceRow(p *path, depth, side int) []byte {
+	if r, ok := p.fence(depth, side); ok {
+		return m.cell(r).Row()
+	}
+	return nil
+}
+
+// fit moves a node's heads along to follow the longest prefix that its fences allow.
+func (m *Memstore) fit(n *node, below, above []byte) {
+	skip := cell.CommonPrefix(below, above)
+	if n.prefix = nil; (below == nil || above == nil) && n.children != nil && n.count > 0 {
+		first := m.cell(n.refs[0]).Row()
+		skip = cell.CommonPrefix(first, m.cell(n.refs[n.count-1]).Row())
+		n.prefix = first[:skip]
+	}
+	if skip == int(n.skip) {
 		return
 	}
 	n.skip = int32(skip)

@@ -48,12 +48,16 @@ type Run struct {
 	Plain bool
 	// EndsRow says that the next run is known to start another row.
 	EndsRow bool
+	// MidColumn says that the source is known to have more of the last column.
+	MidColumn bool
 	// Shared says that the run never changes, so its bytes may be kept at will.
 	Shared bool
 
 	unsorted  bool
 	prefixLen int // bytes that all rows start with
 }
+
+const rowStartSize = 12
 
 // A RowStart locates a row's first cell in a Run.
 type RowStart struct {
@@ -141,7 +145,7 @@ func (r *Run) Seal() {
 	if rows := len(r.Rows); rows > 1 {
 		r.prefixLen = CommonPrefix(r.Row(0), r.Row(rows-1))
 		for i := range r.Rows {
-			r.Rows[i].head = uint32(Head(r.Row(i), r.prefixLen) >> 32)
+			r.Rows[i].head = r.headOf(r.Row(i))
 		}
 	}
 	r.Rows = append(r.Rows, RowStart{Cell: uint32(r.Len()), Offset: uint32(len(r.Data))})
@@ -157,7 +161,7 @@ func (r *Run) Share() *Run {
 
 // Size returns the bytes of memory that the run holds.
 func (r *Run) Size() int {
-	const header, rowStartSize = 128, 12
+	const header = 128
 	return header + cap(r.Data) + rowStartSize*cap(r.Rows) + 4*cap(r.Offsets) + 8*cap(r.Seqs)
 }
 
@@ -181,19 +185,6 @@ func (r *Run) Seq(i int) uint64 {
 // Row returns the key of row i.
 func (r *Run) Row(i int) []byte { return Cell(r.Data[r.Rows[i].Offset:]).Row() }
 
-// Prefetch touches cell n of the rows from one index up to another. Rows lie far
-// apart, and loads that depend on nothing wait for memory together, not in turn.
-//
-//go:noinline
-func (r *Run) Prefetch(from, to, n int) (sum byte) {
-	last := r.Len() - 1
-	for _, row := range r.Rows[from:to] {
-		at := r.Offsets[min(int(row.Cell)+n, last)]
-		sum += r.Data[at] + r.Data[min(int(at)+63, len(r.Data)-1)]
-	}
-	return sum
-}
-
 // RowOf returns the index of the row that holds cell i.
 func (r *Run) RowOf(i int) int {
 	low, high := 0, r.RowCount()
@@ -211,18 +202,24 @@ func (r *Run) RowOf(i int) int {
 // then arrive together instead of one after another.
 const shortTable = 64
 
-// prefetchRow touches the start of a row that is about to be read, as Prefetch does.
-//
-//go:noinline
-func (r *Run) prefetchRow(i int) (sum byte) {
-	const line, most = 64, 1536
-	from, to := r.Rows[i], r.Rows[i+1]
-	data := r.Data[from.Offset:min(to.Offset, from.Offset+most)]
-	for at := 0; at < len(data); at += line {
-		sum += data[at]
+// firstWithHead returns the first row whose head is not lower. The heads decide without
+// touching Data, where each look is a cache miss.
+func (r *Run) firstWithHead(head uint32) int {
+	low, high := 0, r.RowCount()
+	for high-low > shortTable {
+		if middle := (low + high) / 2; r.Rows[middle].head < head {
+			low = middle + 1
+		} else {
+			high = middle
+		}
 	}
-	return sum + byte(r.Offsets[from.Cell])
+	for _, start := range r.Rows[low:high] {
+		low += int((uint64(start.head) - uint64(head)) >> 63)
+	}
+	return low
 }
+
+func (r *Run) headOf(row []byte) uint32 { return uint32(Head(row, r.prefixLen) >> 32) }
 
 // SearchRow returns the index of the first row at or after row, which is RowCount
 // if there is none, and whether it equals row.
@@ -230,18 +227,8 @@ func (r *Run) SearchRow(row []byte) (int, bool) {
 	count := r.RowCount()
 	low, high := 0, count
 	if count > 1 {
-		// The heads decide without touching Data, where each look is a cache miss.
-		head := uint32(Head(row, r.prefixLen) >> 32)
-		for high-low > shortTable {
-			if middle := (low + high) / 2; r.Rows[middle].head < head {
-				low = middle + 1
-			} else {
-				high = middle
-			}
-		}
-		for _, start := range r.Rows[low:high] {
-			low += int((uint64(start.head) - uint64(head)) >> 63)
-		}
+		head := r.headOf(row)
+		low = r.firstWithHead(head)
 		high = low
 		r.prefetchRow(min(low, count-1))
 		for high < count && r.Rows[high].head == head {

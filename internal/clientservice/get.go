@@ -65,3 +65,17 @@ func (x *exchange) get(t *target, message []byte, field wire.Tag) error {
 	x.call.Response = wire.End(b, mark)
 	return nil
 }
+
+// prefetch prepares for the gets among a few actions that are about to be served.
+func (x *exchange) prefetch(t *target, actions []action) {
+	rows := x.rows[:0]
+	for i := range actions {
+		// Clients send the row first.
+		if r := wire.Read(actions[i].get); r.Next() && r.Tag == 1<<3|wire.Bytes {
+			rows = append(rows, r.Bytes)
+		}
+	}
+	if len(rows) > 1 && t.open != nil {
+		t.open.Prefetch(rows)
+	}
+}

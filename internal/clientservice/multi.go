@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/minkedb/minke/internal/cell"
 	"github.com/minkedb/minke/internal/exception"
 	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/wire"
@@ -219,6 +220,9 @@ func (x *exchange) serveStretch(t *target, actions []action) {
 				first = last
 			}
 			continue
+		}
+		if i%cell.PrefetchGroup == 0 {
+			x.prefetch(t, actions[i:min(i+cell.PrefetchGroup, len(actions))])
 		}
 		mark, err := x.beginEntry(a.index), x.paceBatch()
 		if err == nil && len(a.get) > 0 {

@@ -110,6 +110,7 @@ type exchange struct {
 	batches   []batch
 	actions   []action
 	entries   []byte
+	rows      [cell.PrefetchGroup][]byte
 	// built has the cells that came inside messages; inline, those that leave in them.
 	built  []byte
 	inline cell.Rope

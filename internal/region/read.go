@@ -53,6 +53,30 @@ func (s *Session) Get(r *Region, q *scan.Query, page *scan.Page, ownSeq uint64) 
 	return s.get(r, q, page, func() uint64 { return max(r.readPoint(), min(ownSeq, r.applied.Load())) })
 }
 
+// With more families than this, a get is likely to want only some.
+const maxPrefetchedFamilies = 2
+
+// Prefetch makes the gets of some rows quicker, at most cell.PrefetchGroup, if they follow at once.
+func (r *Region) Prefetch(rows [][]byte) {
+	v, err := r.acquire()
+	if err != nil {
+		return
+	}
+	defer v.unref()
+	if len(v.stores) > maxPrefetchedFamilies {
+		return
+	}
+	for i := range v.stores {
+		store := &v.stores[i]
+		if store.active != nil {
+			store.active.Prefetch(rows)
+		}
+		if len(store.files) > 0 { // The oldest is the largest, and the likeliest to have a row.
+			store.files[0].reader.Prefetch(rows)
+		}
+	}
+}
+
 func (s *Session) get(r *Region, q *scan.Query, page *scan.Page, readPoint func() uint64) error {
 	q.OneRow = true
 	v, err := r.acquire()

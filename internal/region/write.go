@@ -139,11 +139,27 @@ func (s *Session) commit(now int64, durability wal.Durability) error {
 	return nil
 }
 
+// prefetchInserts prepares a memstore for the first cells of some lists.
+func (r *Region) prefetchInserts(stores []store, lists [][]byte) {
+	rows, family := make([][]byte, 0, cell.PrefetchGroup), []byte(nil)
+	for _, list := range lists {
+		if len(list) > 0 {
+			rows, family = append(rows, cell.At(list).Row()), cell.At(list).Family()
+		}
+	}
+	if len(rows) > 1 {
+		stores[r.table.FamilyIndex(family)].active.Prefetch(rows)
+	}
+}
+
 // absorb takes in a logged write. The caller holds writing.
 func (r *Region) absorb(seq uint64, nonce []byte, lists ...[]byte) {
 	stores := r.view.Load().stores
 	var grown int64
-	for _, list := range lists {
+	for i, list := range lists {
+		if i%cell.PrefetchGroup == 0 && i+1 < len(lists) {
+			r.prefetchInserts(stores, lists[i:min(i+cell.PrefetchGroup, len(lists))])
+		}
 		for len(list) > 0 {
 			family, end := cell.At(list).Family(), len(list)
 			if len(stores) > 1 {

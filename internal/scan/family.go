@@ -86,7 +86,10 @@ func (f *family) nextColumn() {
 		f.target = cell.FirstOnColumn(f.target, f.row, f.schema.Name, wanted)
 		f.seek(f.target)
 	default:
-		if f.next(); len(f.active) > 0 && bytes.Equal(f.active[0].cell.Qualifier(), f.qualifier) {
+		if !f.beforeOlderRun() {
+			f.next()
+		}
+		if len(f.active) > 0 && bytes.Equal(f.active[0].cell.Qualifier(), f.qualifier) {
 			f.target = cell.LastOnColumn(f.target, f.row, f.schema.Name, f.qualifier)
 			f.seek(f.target)
 		}

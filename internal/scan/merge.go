@@ -271,6 +271,12 @@ func (m *merge) requeue(inRow bool) {
 	}
 }
 
+// beforeOlderRun reports that next would fetch a run which starts with older versions of the top cell.
+func (m *merge) beforeOlderRun() bool {
+	c := m.active[0]
+	return c.run.MidColumn && c.i == c.run.Len()-1
+}
+
 // next moves past the top cell.
 func (m *merge) next() {
 	c := m.active[0]

@@ -258,9 +258,13 @@ func (s *Scanner) readFamily(r *reader) (limited bool) {
 					cell.Escape(s.row), p.MaxRowSize)
 			}
 		}
-		if verdict == filter.Seek {
+		switch {
+		case verdict == filter.Seek:
 			r.followHint(c, s.filter.Hint(c))
-		} else {
+		// At a limit the old versions stay, since HBase calls a result partial while its row has any cell left.
+		case verdict == filter.Include && r.beforeOlderRun() && r.versions == r.maxVersions && !limited:
+			r.nextColumn()
+		default:
 			r.follow(verdict)
 		}
 		if filtered && s.filter.Done() {
