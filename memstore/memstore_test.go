@@ -166,7 +166,7 @@ func checkReads(t *testing.T, m *Memstore, sorted []key, o ReadOptions, somewher
 func TestASeekCopiesNoPileOfOldVersions(t *testing.T) {
 	var m Memstore
 	for n := range 3000 {
-		m.Insert(newCell("hot", fmt.Sprint(n%3), int64(n), ""), uint64(n+1))
+		m.Insert(cell.List(newCell("hot", fmt.Sprint(n%3), int64(n), "")), uint64(n+1))
 	}
 	var it Iterator
 	it.Reset(&m, ReadOptions{ReadPoint: math.MaxUint64})
