@@ -38,16 +38,30 @@ type goal struct {
 	limit int64
 }
 
-// pace runs after each collection.
+// pace runs after each collection, or after two if the second had begun before it ran.
 func pace(last goal) {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	sample := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/memory/classes/heap/unused:bytes"},
+	}
 	metrics.Read(sample)
 	const smallestHeap = 4 << 20
 	live := float64(max(sample[0].Value.Uint64(), smallestHeap))
-	next := goal{at: time.Now(), limit: last.limit}
-	next.bytes = max(live+max(live/headroomShare, minHeadroom), last.bytes*math.Exp2(-next.at.Sub(last.at).Seconds()/halfLife.Seconds()))
+	next := last.next(time.Now(), live)
 	debug.SetGCPercent(int(100 * (next.bytes - live) / live))
-	// A limit that live memory has passed would have the collector run without a pause.
-	debug.SetMemoryLimit(max(next.limit-programSize, int64(live+live/(2*headroomShare))+minHeadroom*3/4))
+	debug.SetMemoryLimit(next.ceiling(live, float64(sample[1].Value.Uint64()+sample[2].Value.Uint64())))
 	runtime.AddCleanup(new(*byte), pace, next)
+}
+
+func (g goal) next(now time.Time, live float64) goal {
+	g.bytes = max(live+max(live/headroomShare, minHeadroom), g.bytes*math.Exp2(-now.Sub(g.at).Seconds()/halfLife.Seconds()))
+	g.at = now
+	return g
+}
+
+// ceiling returns the runtime's memory limit, given what it holds beside objects. The runtime knows
+// the goal only as a multiple of what is live. Should that leap before pace runs again, so would the goal.
+func (g goal) ceiling(live, beside float64) int64 {
+	wanted := min(g.limit-programSize, int64(g.bytes+g.bytes/2+beside)+minHeadroom)
+	// A limit that live memory has passed would have the collector run without a pause.
+	return max(wanted, int64(live+live/(2*headroomShare))+minHeadroom*3/4)
 }
