@@ -11,7 +11,7 @@ import (
 type BulkReader struct {
 	file vfs.File
 	// buffer is nil on a Distributed file system, whose reads need no alignment.
-	buffer *[bufferSize]byte
+	buffer []byte
 }
 
 // OpenBulk opens a file. If it is still being written, its size covers all that has been committed.
@@ -28,7 +28,7 @@ func OpenBulk(fs vfs.FS, path string) (*BulkReader, error) {
 		return nil, err
 	}
 	setDirect(file, true)
-	return &BulkReader{file, buffers.Get().(*[bufferSize]byte)}, nil
+	return &BulkReader{file, *buffers.Get().(*[]byte)}, nil
 }
 
 // ReadAt implements io.ReaderAt.
@@ -58,7 +58,7 @@ func (r *BulkReader) Stat() (vfs.FileInfo, error) { return r.file.Stat() }
 // Close lets go of the file.
 func (r *BulkReader) Close() error {
 	if r.buffer != nil {
-		buffers.Put(r.buffer)
+		buffers.Put(new(r.buffer))
 		r.buffer = nil // or a second Close would give it to two owners
 	}
 	return r.file.Close()

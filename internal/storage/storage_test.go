@@ -58,7 +58,7 @@ func TestFlushedFileHasItsBytesAndThenZeros(t *testing.T) {
 			w.useCache()
 		}
 		var want []byte
-		for _, size := range []int{28, 0, pageSize - 28, 1, pageSize, 3 * pageSize, smallWrite, 10, bufferSize, 10, 10} {
+		for _, size := range []int{28, 0, pageSize - 28, 1, pageSize, 3 * pageSize, smallWrite, 10, logBufferSize, 10, 10} {
 			want = append(want, randomBytes(source, size)...)
 			_, err := w.Write(want[len(want)-size:])
 			require.NoError(t, err)

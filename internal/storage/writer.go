@@ -12,21 +12,24 @@ const (
 	pageSize = 4096
 	// The log's sync may have to wait for one such write of a flush or compaction.
 	bufferSize = 256 << 10
+	// The log's own writes hold up no other, and each one costs two switches of threads.
+	logBufferSize = 1 << 20
 	// A log is filled with zeros ahead of writes smaller than this. Syncing pages
 	// that exist needs no change to the file system's journal, which halves its time.
 	smallWrite = 64 << 10
 )
 
 var (
-	buffers = sync.Pool{New: func() any { return newBuffer() }}
-	zeros   = sync.OnceValue(newBuffer)
+	buffers    = sync.Pool{New: func() any { return newBuffer(bufferSize) }}
+	logBuffers = sync.Pool{New: func() any { return newBuffer(logBufferSize) }}
+	zeros      = sync.OnceValue(func() []byte { return *newBuffer(bufferSize) })
 )
 
 // newBuffer returns memory aligned as direct writes need it.
-func newBuffer() *[bufferSize]byte {
-	raw := make([]byte, bufferSize+pageSize)
+func newBuffer(size int) *[]byte {
+	raw := make([]byte, size+pageSize)
 	skip := -uintptr(unsafe.Pointer(&raw[0])) % pageSize
-	return (*[bufferSize]byte)(raw[skip:])
+	return new(raw[skip:][:size])
 }
 
 // A Writer writes a new file from front to back, for one goroutine. It writes whole
@@ -42,7 +45,8 @@ type Writer struct {
 	fs     vfs.FS
 	path   string
 	file   vfs.File
-	buffer *[bufferSize]byte
+	buffer []byte
+	pool   *sync.Pool
 	// align is the unit of writing: a page, or 1 through the page cache.
 	align int
 	// buffer[:filled] belongs at offset base.
@@ -61,7 +65,7 @@ func CreateReplicated(fs vfs.FS, path string, replicas int) (*Writer, error) {
 	if d, ok := distributed(fs); ok {
 		return streamWriter(d.CreateData(path, replicas))
 	}
-	return createLocal(fs, path)
+	return createLocal(fs, path, &buffers)
 }
 
 // CreateLog is Create for a file that is committed often. If that is seldom by force,
@@ -70,7 +74,7 @@ func CreateLog(fs vfs.FS, path string, seldomForced bool) (*Writer, error) {
 	if d, ok := distributed(fs); ok {
 		return streamWriter(d.CreateLog(path))
 	}
-	w, err := createLocal(fs, path)
+	w, err := createLocal(fs, path, &logBuffers)
 	if err == nil && seldomForced {
 		w.useCache()
 	}
@@ -84,13 +88,13 @@ func streamWriter(stream Stream, err error) (*Writer, error) {
 	return &Writer{stream: stream}, nil
 }
 
-func createLocal(fs vfs.FS, path string) (*Writer, error) {
+func createLocal(fs vfs.FS, path string, pool *sync.Pool) (*Writer, error) {
 	file, err := fs.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, err
 	}
 	setDirect(file, true)
-	return &Writer{fs: fs, path: path, file: file, buffer: buffers.Get().(*[bufferSize]byte), align: pageSize}, nil
+	return &Writer{fs: fs, path: path, file: file, buffer: *pool.Get().(*[]byte), pool: pool, align: pageSize}, nil
 }
 
 func (w *Writer) useCache() {
@@ -110,7 +114,7 @@ func (w *Writer) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
 		n := copy(w.buffer[w.filled:], rest)
 		w.filled, rest = w.filled+n, rest[n:]
-		if w.filled == bufferSize {
+		if w.filled == len(w.buffer) {
 			if err := w.drain(); err != nil {
 				return 0, err
 			}
@@ -128,7 +132,7 @@ func (w *Writer) drain() error {
 		return err
 	}
 	w.extent = max(w.extent, w.base+int64(padded))
-	w.filled = copy(w.buffer[:], w.buffer[whole:w.filled])
+	w.filled = copy(w.buffer, w.buffer[whole:w.filled])
 	w.base += int64(whole)
 	return nil
 }
@@ -187,7 +191,7 @@ func (w *Writer) Close() error {
 	if w.buffer == nil {
 		return nil
 	}
-	buffers.Put(w.buffer)
+	w.pool.Put(new(w.buffer))
 	w.buffer = nil
 	return w.file.Close()
 }
