@@ -14,7 +14,7 @@ import (
 type slot struct {
 	block atomic.Pointer[block]
 	extent
-	// evictedAt is the cache's count of evictions when the block last left, or zero.
+	// evictedAt is the cache's count of evictions when the block last left or was turned away, or zero.
 	evictedAt uint32
 }
 
@@ -129,6 +129,28 @@ func NewCache(capacity int64) *Cache { return &Cache{capacity: capacity} }
 // Size returns the bytes of memory that the cached blocks take.
 func (c *Cache) Size() int64 { return c.size.Load() }
 
+// remembers reports that a block has left lately.
+func (c *Cache) remembers(s *slot) bool {
+	return s.evictedAt != 0 && c.evictions-s.evictedAt < uint32(c.blocks)
+}
+
+// admits reports whether a block of which one row is wanted is worth decoding whole. In a full
+// cache most would leave again unused, so the first time it counts as evicted at once.
+func (c *Cache) admits(s *slot) bool {
+	const slack = 32 // the share of the capacity that evictions may leave free
+	if c.Size() < c.capacity-c.capacity/slack {
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.remembers(s) {
+		return true
+	}
+	c.evictions++
+	s.evictedAt = c.evictions
+	return false
+}
+
 // add offers b for slot i of n, an index node of r. It returns the block to use,
 // which is another if that came first.
 func (c *Cache) add(r *Reader, n *node, i int, b *block, inMemory bool) *block {
@@ -151,7 +173,7 @@ func (c *Cache) add(r *Reader, n *node, i int, b *block, inMemory bool) *block {
 	q := &c.probation
 	if inMemory {
 		q = &c.inMemory
-	} else if !b.run.Shared || s.evictedAt != 0 && c.evictions-s.evictedAt < uint32(c.blocks) {
+	} else if !b.run.Shared || c.remembers(s) {
 		q = &c.proven
 	}
 	// Room is made first, so that Size never exceeds the capacity and b is not its own victim.

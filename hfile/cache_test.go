@@ -65,6 +65,28 @@ func TestCacheTurnsToANewWorkingSet(t *testing.T) {
 	require.Zero(t, f.misses(100, 170, false))
 }
 
+func TestAFullCacheTakesAGetsBlockTheSecondTime(t *testing.T) {
+	f := newCachedFile(t, 600, cacheFor(t, 100))
+	cached := func(from, to int) (blocks int) {
+		var it Iterator
+		for i := from; i < to; i++ {
+			it.Reset(f.reader, ReadOptions{Cache: true, Row: tableRow(i)})
+			run, at, err := it.Seek(cell.FirstOnRow(nil, tableRow(i)))
+			require.NoError(t, err)
+			if require.Equal(t, tableRow(i), run.Cell(at).Row()); run.Shared {
+				blocks++
+			}
+		}
+		return blocks
+	}
+	require.Equal(t, 50, cached(0, 50), "while there is room")
+	f.misses(50, 200, false)
+	require.Zero(t, cached(200, 400))
+	require.Zero(t, cached(200, 260), "too long ago")
+	require.Equal(t, 60, cached(200, 260))
+	require.Zero(t, f.misses(200, 260, false))
+}
+
 func TestCacheEvictsInMemoryBlocksLast(t *testing.T) {
 	f := newCachedFile(t, 600, cacheFor(t, 100))
 	f.misses(0, 60, true)

@@ -9,7 +9,7 @@ import (
 
 // ReadOptions say how an Iterator reads. Index and bloom blocks are cached whatever they say.
 type ReadOptions struct {
-	// Cache keeps the data blocks that had to be read.
+	// Cache keeps the data blocks that had to be read. With Row, a full cache takes only those that are read again soon.
 	Cache bool
 	// InMemory has them evicted last.
 	InMemory bool
@@ -284,7 +284,7 @@ func (it *Iterator) read(only []byte) error {
 			return err
 		}
 	}
-	keep := it.options.Cache && r.cache != nil
+	keep := it.options.Cache && r.cache != nil && (only == nil || it.options.InMemory || r.cache.admits(s))
 	if keep {
 		only = nil
 	}
