@@ -4,14 +4,13 @@ package socket
 
 import (
 	"net"
-	"slices"
 	"sync"
 	"syscall"
 	"unsafe"
 )
 
-// Copying more than this takes long enough for the runtime to want to know.
-const small = 256 << 10
+// The runtime cannot interrupt a call that it does not know of, so one copies no more than this.
+const maxStep = 256 << 10
 
 // The kernel takes no more pieces in one call.
 const maxPieces = 1024
@@ -83,7 +82,7 @@ func (c *quick) Read(p []byte) (int, error) {
 	c.reading.mu.Lock()
 	defer c.reading.mu.Unlock()
 	if len(p) > 0 {
-		if n, cause := c.reading.move(unsafe.Pointer(&p[0]), min(len(p), small)); cause != 0 {
+		if n, cause := c.reading.move(unsafe.Pointer(&p[0]), min(len(p), maxStep)); cause != 0 {
 			return 0, c.failure("read", cause)
 		} else if n > 0 {
 			return n, nil
@@ -95,16 +94,16 @@ func (c *quick) Read(p []byte) (int, error) {
 func (c *quick) Write(p []byte) (n int, err error) {
 	c.writing.mu.Lock()
 	defer c.writing.mu.Unlock()
-	if len(p) > 0 && len(p) <= small {
-		var cause syscall.Errno
-		if n, cause = c.writing.move(unsafe.Pointer(&p[0]), len(p)); cause != 0 {
-			return 0, c.failure("write", cause)
-		} else if n == len(p) {
-			return n, nil
+	for n < len(p) {
+		moved, cause := c.writing.move(unsafe.Pointer(&p[n]), min(len(p)-n, maxStep))
+		if n += moved; cause != 0 {
+			return n, c.failure("write", cause)
+		} else if moved == 0 {
+			rest, err := c.TCPConn.Write(p[n:])
+			return n + rest, err
 		}
 	}
-	rest, err := c.TCPConn.Write(p[n:])
-	return n + rest, err
+	return n, nil
 }
 
 // WritePieces is pieces.WriteTo(conn), and quick if conn is.
@@ -112,38 +111,37 @@ func WritePieces(conn net.Conn, pieces *net.Buffers) error {
 	if c, ok := conn.(*quick); ok {
 		c.writing.mu.Lock()
 		defer c.writing.mu.Unlock()
-		if cause := c.gather(pieces); cause != 0 {
-			return c.failure("writev", cause)
-		} else if conn = c.TCPConn; len(*pieces) == 0 {
-			return nil
+		for moved := 1; moved > 0; {
+			var cause syscall.Errno
+			if moved, cause = c.gather(pieces); cause != 0 {
+				return c.failure("writev", cause)
+			} else if len(*pieces) == 0 {
+				return nil
+			}
 		}
+		conn = c.TCPConn
 	}
 	_, err := pieces.WriteTo(conn)
 	return err
 }
 
-// gather makes one call if the pieces are small, and removes what that has written.
-func (c *quick) gather(pieces *net.Buffers) syscall.Errno {
-	size := 0
-	for _, piece := range *pieces {
-		size += len(piece)
+// gather is move for the first of some pieces. It removes what it has written.
+func (c *quick) gather(pieces *net.Buffers) (moved int, cause syscall.Errno) {
+	rest, room := *pieces, maxStep
+	for c.vector = c.vector[:0]; room > 0 && len(c.vector) < min(len(rest), maxPieces); {
+		piece := rest[len(c.vector)]
+		entry := syscall.Iovec{Base: unsafe.SliceData(piece)}
+		entry.SetLen(min(len(piece), room))
+		c.vector, room = append(c.vector, entry), room-len(piece)
 	}
-	if size == 0 || size > small || len(*pieces) > maxPieces {
-		return 0
-	}
-	c.vector = slices.Grow(c.vector[:0], len(*pieces))[:len(*pieces)]
-	defer clear(c.vector)
-	for i, piece := range *pieces {
-		c.vector[i].Base = unsafe.SliceData(piece)
-		c.vector[i].SetLen(len(piece))
-	}
-	n, cause := c.gathering.move(unsafe.Pointer(&c.vector[0]), len(c.vector))
-	rest := *pieces
+	moved, cause = c.gathering.move(unsafe.Pointer(unsafe.SliceData(c.vector)), len(c.vector))
+	clear(c.vector)
+	n := moved
 	for ; len(rest) > 0 && len(rest[0]) <= n; rest = rest[1:] {
 		n -= len(rest[0])
 	}
 	if *pieces = rest; n > 0 {
 		rest[0] = rest[0][n:]
 	}
-	return cause
+	return moved, cause
 }

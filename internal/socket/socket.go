@@ -1,5 +1,5 @@
 // Package socket is what servers share about TCP connections: accepting them, passing them
-// on, bounding idle ones, and making small reads and writes cheaper.
+// on, bounding idle ones, and making reads and writes cheaper.
 //
 // Go treats every system call as one that may block. After an idle moment the first wakes the
 // runtime's monitor thread, which costs more than a call of ours does. A socket of Go's never

@@ -34,7 +34,7 @@ func TestBytesArriveWholeThroughAFullSocket(t *testing.T) {
 		random := rand.New(source)
 		for rest := sent; len(rest) > 0; {
 			take := func() (piece []byte) {
-				n := min(len(rest), max(random.IntN(80<<10)-8<<10, 0))
+				n := min(len(rest), max(random.IntN(1<<random.IntN(20))-8, 0))
 				piece, rest = rest[:n], rest[n:]
 				return piece
 			}
