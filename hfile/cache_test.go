@@ -87,6 +87,22 @@ func TestAFullCacheTakesAGetsBlockTheSecondTime(t *testing.T) {
 	require.Zero(t, f.misses(200, 260, false))
 }
 
+func TestPrefetchReadsAndCachesNothing(t *testing.T) {
+	rows := [][]byte{nil, tableRow(0), tableRow(7), tableRow(15), {0xff}}
+	for _, m := range []model{nil, table(16)} {
+		cache := NewCache(1 << 30)
+		r, file := mustOpen(t, m.write(t, WriterOptions{BlockSize: 1500}, 1), cache)
+		for range 2 {
+			reads, size := file.reads.Load(), cache.Size()
+			r.Prefetch(rows)
+			require.Equal(t, []int64{int64(reads), size}, []int64{int64(file.reads.Load()), cache.Size()})
+			require.NoError(t, m.checkAll(r, ReadOptions{Cache: true}))
+		}
+		require.NoError(t, r.Close())
+		r.Prefetch(rows)
+	}
+}
+
 func TestCacheEvictsInMemoryBlocksLast(t *testing.T) {
 	f := newCachedFile(t, 600, cacheFor(t, 100))
 	f.misses(0, 60, true)

@@ -94,7 +94,9 @@ func TestAgainstASortedSlice(t *testing.T) {
 					}
 					size += m.Insert(cells, seq)
 				}
-				require.Equal(t, size, m.Size())
+				if require.Equal(t, size, m.Size()); m.root != nil {
+					checkNode(t, &m, m.root, nil, nil)
+				}
 				// Of equal keys in one write the last stays.
 				sorted := slices.Clone(all)
 				slices.Reverse(sorted)
@@ -178,6 +180,67 @@ func TestASeekCopiesNoPileOfOldVersions(t *testing.T) {
 		require.EqualValues(t, 2997+column, newest.Timestamp())
 		require.True(t, run.MidColumn && run.Len() <= 3, "%d cells", run.Len())
 		target = cell.LastOnColumn(nil, newest.Row(), newest.Family(), newest.Qualifier())
+	}
+}
+
+// checkNode checks the heads under a node, between two rows or nil, and returns its height.
+func checkNode(t *testing.T, m *Memstore, n *node, below, above []byte) (height int) {
+	rows := [][]byte{below}
+	for i, r := range n.refs[:n.count] {
+		row := m.cell(r).Row()
+		rows = append(rows, row)
+		if n.heads[i] != n.head(row) || !bytes.HasPrefix(row, n.prefix) {
+			t.Fatalf("row %q has head %x under the prefix %q", row, n.heads[i], n.prefix)
+		}
+		if n.children == nil && r&overOlder != 0 && i+1 < int(n.count) {
+			require.Equal(t, m.cell(r).Column(), m.cell(n.refs[i+1]).Column())
+		}
+	}
+	require.EqualValues(t, max(cell.CommonPrefix(below, above), len(n.prefix)), n.skip)
+	for i, rows := 0, append(rows, above); n.children != nil && i <= int(n.count); i++ {
+		height = checkNode(t, m, n.children[i], rows[i], rows[i+1])
+	}
+	return height + 1
+}
+
+func TestADeepTreeFindsEveryRow(t *testing.T) {
+	const rows = 140_000
+	for name, number := range map[string]func(int) int{
+		"falling": func(i int) int { return rows - 1 - i },
+		"outward": func(i int) int { return rows/2 + (i+1)/2*(1-i%2*2) },
+	} {
+		if testing.Short() && name != "falling" {
+			continue
+		}
+		var m Memstore
+		row := func(n int) string { return fmt.Sprintf("user%07d", 930_000+n) }
+		for i := range rows {
+			m.Insert(cell.List(newCell(row(number(i)), "", 1, "")), 1)
+		}
+		require.Equal(t, 4, checkNode(t, &m, m.root, nil, nil), name)
+		var it Iterator
+		for n := 0; n < rows; n += 97 {
+			it.Reset(&m, ReadOptions{ReadPoint: 1})
+			run, _, _ := it.Seek(cell.FirstOnRow(nil, []byte(row(n))))
+			require.Equal(t, row(n), string(run.Row(0)), name)
+		}
+	}
+}
+
+func TestAnIteratorFindsItsPlaceAfterInserts(t *testing.T) {
+	for inserts := range 2 * fanout {
+		var m Memstore
+		for n := range 8 {
+			m.Insert(cell.List(newCell("r", fmt.Sprint(n%2), int64(n), "")), 1)
+		}
+		var it Iterator
+		it.Reset(&m, ReadOptions{ReadPoint: 1})
+		_, _, _ = it.Seek(cell.FirstOnRow(nil, []byte("r")))
+		for n := range inserts {
+			m.Insert(cell.List(newCell("r", fmt.Sprint(n%2), int64(100+n), "")), 2)
+		}
+		run, _, _ := it.Seek(cell.LastOnColumn(nil, []byte("r"), []byte("f"), []byte("0")))
+		require.Equal(t, newCell("r", "1", 7, ""), run.Cell(0))
 	}
 }
 

@@ -7,7 +7,7 @@ import "github.com/minkedb/minke/internal/cell"
 func (m *Memstore) Prefetch(rows [][]byte) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if m.root == nil || m.root.children == nil {
+	if len(rows) == 0 || m.root == nil || m.root.children == nil {
 		return
 	}
 	var (

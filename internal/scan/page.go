@@ -262,7 +262,7 @@ func (s *Scanner) readFamily(r *reader) (limited bool) {
 		case verdict == filter.Seek:
 			r.followHint(c, s.filter.Hint(c))
 		// At a limit the old versions stay, since HBase calls a result partial while its row has any cell left.
-		case verdict == filter.Include && r.beforeOlderRun() && r.versions == r.maxVersions && !limited:
+		case verdict == filter.Include && r.beforeOlderRun() && r.hasAllVersions() && !limited:
 			r.nextColumn()
 		default:
 			r.follow(verdict)

@@ -117,6 +117,9 @@ func (r *rules) nextWanted() ([]byte, bool) {
 	return r.columns[i], true
 }
 
+// hasAllVersions reports that a read would show nothing more of the column. A raw one may still show markers.
+func (r *rules) hasAllVersions() bool { return r.versions == r.maxVersions && r.purpose == reading }
+
 // judge answers Include, IncludeAndNextColumn, Skip or NextColumn.
 func (r *rules) judge(c cell.Cell, seq uint64) filter.Verdict {
 	unsettled := seq > r.readPoint
@@ -171,7 +174,7 @@ func (r *rules) judge(c cell.Cell, seq uint64) filter.Verdict {
 		return filter.NextColumn
 	}
 	r.lastTime, r.lastType = time, kind
-	if r.versions == r.maxVersions && r.purpose == reading && (len(r.columns) > 0 || r.schema.NewVersionBehavior) {
+	if r.hasAllVersions() && (len(r.columns) > 0 || r.schema.NewVersionBehavior) {
 		return filter.IncludeAndNextColumn
 	}
 	return filter.Include

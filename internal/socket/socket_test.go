@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -53,6 +54,19 @@ func TestBytesArriveWholeThroughAFullSocket(t *testing.T) {
 	got, err := io.ReadAll(far)
 	require.NoError(t, err)
 	require.True(t, string(sent) == string(got))
+}
+
+func TestMorePiecesThanOneCallTakes(t *testing.T) {
+	near, far := pair(t)
+	pieces := make(net.Buffers, 5000)
+	for i := 500; i < len(pieces); i++ {
+		pieces[i] = []byte{byte(i)}
+	}
+	sent := slices.Concat(pieces...)
+	require.NoError(t, errors.Join(WritePieces(near, &pieces), near.Close()))
+	got, err := io.ReadAll(far)
+	require.NoError(t, err)
+	require.Equal(t, sent, got)
 }
 
 func TestErrorsAreThoseOfTheConnection(t *testing.T) {
