@@ -45,6 +45,7 @@ It prints a line that starts with "ready" once clients can connect.`,
 			if err != nil {
 				return err
 			}
+			options.BoundConnections(site, len(gateways))
 			memory.CollectOften(options.Memory)
 			askForShortSlices()
 			server, err := standalone.Start(options)

@@ -73,10 +73,11 @@ func Read(c *config.Config, hsync bool) (Common, error) {
 		c.Reject(KeyMemory, "the least is 16m")
 	}
 	o.Master.Views = append(o.Master.Views, meta.Quotas(c.Bool("hbase.quota.enabled", false)))
-	o.Arbiter, o.Door = limits(c, o.Memory)
+	o.Arbiter = limits(c, o.Memory)
 	var err error
 	o.Server, err = serverOptions(c, o.Memory, hsync)
-	o.Server.Arbiter, o.Server.Door = o.Arbiter, o.Door
+	o.Server.Arbiter = o.Arbiter
+	o.BoundConnections(c, 0)
 	refuseMissingProtection(c)
 	return o, cmp.Or(c.Err(), err)
 }
