@@ -8,7 +8,7 @@ import (
 const (
 	// StallTimeout ends a request or a reply over HTTP that makes no progress.
 	StallTimeout = time.Minute
-	// A message of up to SmallMessage holds too little to be worth a timer of its own.
+	// SmallMessage is the size up to which a message holds too little to be worth a timer of its own.
 	SmallMessage = 64 << 10
 )
 
