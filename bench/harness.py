@@ -189,6 +189,9 @@ def report(hbase: list[Figures], minke: list[Figures], goal_of: Callable[[str, s
         missed += [" ".join(key)] * short
         cpu_ratios += [ratio] * (key[1] == "server CPU µs")
         print(f"{key[0]:{width}}{key[1]:15}{theirs:12.2f}{ours:12.2f}{ratio:8.1f}{goal or '':>6}{'  short' * short}")
+        if short and len(minke) > 1:
+            for product, runs in ("HBase", hbase), ("Minke", minke):
+                print(f"    {product}'s rounds:", *(f"{r[key]:.2f}" for r in runs if key in r))
     if minke and hbase and cpu_ratios:
         print(f"geometric mean of the server CPU ratios: {statistics.geometric_mean(cpu_ratios):.1f}")
     return missed
