@@ -190,7 +190,7 @@ func (c *compactor) run(j *job, throttle *compaction.Throttle) error {
 			return pick
 		}
 	}
-	if j.kind == purge && c.moment(j.hosted).Scheduled {
+	if j.kind == sweep && c.moment(j.hosted).Scheduled {
 		task.MaxOutput = policy.LargeSize
 	}
 	looked := time.Now()

@@ -17,8 +17,8 @@ const (
 	// minor is what a store's files call for, and askedMinor the same at any hour.
 	minor kind = iota
 	askedMinor
-	// purge rewrites only rows in which scans have met many tombstones.
-	purge
+	// sweep rewrites only rows in which scans have met many tombstones.
+	sweep
 	// dueMajor comes from the period or a window, and pauses when that closes.
 	dueMajor
 	askedMajor

@@ -108,7 +108,7 @@ func (k kind) describe() string {
 	switch {
 	case k.isMajor():
 		return "major"
-	case k == purge:
+	case k == sweep:
 		return "tombstones"
 	}
 	return "minor"

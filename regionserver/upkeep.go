@@ -27,7 +27,7 @@ func (s *Server) upkeepLoop(ctx context.Context) {
 				h.ForgetOldNonces()
 				s.review(h)
 				s.splitByLoad(h, now, now.Sub(last))
-				s.purge(h)
+				s.sweep(h)
 			}
 			s.startDueMajor(nil)
 			s.requests.note(now, s.routes.requests)
@@ -123,9 +123,9 @@ func (s *Server) startDueMajor(finished *hosted) {
 	}
 }
 
-// purge rewrites the rows in which scans keep meeting tombstones. Little is left
+// sweep rewrites the rows in which scans keep meeting tombstones. Little is left
 // of such rows, so it is a small rewrite and does not wait for a window.
-func (s *Server) purge(h *hosted) {
+func (s *Server) sweep(h *hosted) {
 	if !h.mayCompact() {
 		return
 	}
@@ -137,7 +137,7 @@ func (s *Server) purge(h *hosted) {
 	for family, f := range h.Table().Families {
 		// The flusher reports a flush that fails.
 		if f.KeepDeleted == schema.KeepDeletedNever && s.spill(h) == nil && slices.ContainsFunc(h.Store(family).Files, hasMarkers) {
-			_ = s.compactor.add(&job{hosted: h, family: family, kind: purge, rows: rows}) // as in queue
+			_ = s.compactor.add(&job{hosted: h, family: family, kind: sweep, rows: rows}) // as in queue
 		}
 	}
 }

@@ -128,7 +128,7 @@ func TestExpiredFilesGoUnread(t *testing.T) {
 	require.Equal(t, younger, g.region(0).Store(0).Files)
 }
 
-func TestTombstonesThatSlowScansArePurgedEvenOutsideWindows(t *testing.T) {
+func TestTombstonesThatSlowScansAreSweptEvenOutsideWindows(t *testing.T) {
 	g := newRig(t, nil, nil, nil)
 	g.windowIn(6 * time.Hour)
 	g.put(0, 7000)
@@ -141,7 +141,7 @@ func TestTombstonesThatSlowScansArePurgedEvenOutsideWindows(t *testing.T) {
 			require.Equal(t, key(6000), row.Key)
 		}
 	}
-	g.eventually("the purge", func() bool { return g.count(raw) == 2000 })
+	g.eventually("the sweep", func() bool { return g.count(raw) == 2000 })
 	require.Equal(t, 1999, g.count(client.Scan{}))
 	require.Zero(t, g.region(0).Store(0).MajorAt)
 }
