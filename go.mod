@@ -18,6 +18,7 @@ require (
 	github.com/jcmturner/gofork v1.7.6
 	github.com/jcmturner/gokrb5/v8 v8.4.4
 	github.com/klauspost/compress v1.21.0
+	github.com/klauspost/pgzip v1.3.1
 	github.com/parquet-go/parquet-go v0.34.1
 	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0
 	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58

@@ -125,11 +125,16 @@ func decodeChanges(messages []*pb.FeedChange) (changes []Change, err error) {
 
 // appendCellChanges makes a change of each stretch of cells with the same row, kind and TTL.
 func appendCellChanges(changes []Change, next Change, cells []byte) ([]Change, error) {
-	for first := len(changes); len(cells) > 0; {
-		c, rest, err := cell.Parse(cells)
-		if err != nil {
+	count := 0
+	for rest := cells; len(rest) > 0; count++ {
+		var err error
+		if _, rest, err = cell.Parse(rest); err != nil {
 			return nil, err
 		}
+	}
+	all, from := make([]Cell, count), 0
+	for i := range all {
+		c, rest, _ := cell.Parse(cells) // as above
 		// Clipped, so that a caller's append cannot write over the next cell.
 		cells, next.Row, next.Kind, next.TTL = rest, slices.Clip(c.Row()), ChangeDelete, 0
 		if c.Type() == TypePut {
@@ -141,11 +146,11 @@ func appendCellChanges(changes []Change, next Change, cells []byte) ([]Change, e
 				next.TTL = time.Duration(min(max(millis, 1), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 			}
 		}
-		if n := len(changes); n == first || changes[n-1].Kind != next.Kind || changes[n-1].TTL != next.TTL || !bytes.Equal(changes[n-1].Row, next.Row) {
-			changes = append(changes, next)
+		if n := len(changes); i == 0 || changes[n-1].Kind != next.Kind || changes[n-1].TTL != next.TTL || !bytes.Equal(changes[n-1].Row, next.Row) {
+			changes, from = append(changes, next), i
 		}
-		last := &changes[len(changes)-1]
-		last.Cells = append(last.Cells, Cell{slices.Clip(c.Family()), slices.Clip(c.Qualifier()), c.Timestamp(), c.Type(), slices.Clip(c.Value())})
+		all[i] = Cell{slices.Clip(c.Family()), slices.Clip(c.Qualifier()), c.Timestamp(), c.Type(), slices.Clip(c.Value())}
+		changes[len(changes)-1].Cells = slices.Clip(all[from : i+1])
 	}
 	return changes, nil
 }

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/pgzip"
 	"github.com/spf13/cobra"
 
 	"github.com/minkedb/minke/client"
@@ -107,7 +107,7 @@ func writeWhole(path string, fill func(io.Writer) error) error {
 		return err
 	}
 	if strings.HasSuffix(strings.ToLower(path), ".gz") {
-		zipped := gzip.NewWriter(file)
+		zipped := pgzip.NewWriter(file)
 		err = cmp.Or(fill(zipped), zipped.Close())
 	} else {
 		err = fill(file)

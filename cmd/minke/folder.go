@@ -1,10 +1,9 @@
 package main
 
 import (
-	"encoding/hex"
+	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -108,25 +107,17 @@ func logFolders(dir string) ([]string, error) {
 	return nil, fmt.Errorf("%s is neither a data folder nor a server's log", dir)
 }
 
-type logCellRecord struct {
-	Seq    uint64 `json:"seq"`
-	Region string `json:"region"`
-	Epoch  uint64 `json:"epoch"`
-	cellRecord
-}
-
-func printLogRecord(w io.Writer, seq uint64, data []byte, asJSON bool) error {
+func printLogRecord(out *bufio.Writer, seq uint64, data []byte, asJSON bool) error {
 	record, err := region.ParseRecord(data)
-	id := hex.EncodeToString(record.Region[:])
+	format := "%d %x %d "
+	if asJSON {
+		format = `{"seq":%d,"region":"%x","epoch":%d,`
+	}
+	start := fmt.Sprintf(format, seq, record.Region, record.Epoch)
 	for rest := []byte(record.Cells); len(rest) > 0 && err == nil; {
 		var c cell.Cell
-		if c, rest, err = cell.Parse(rest); err != nil {
-			break
-		}
-		if asJSON {
-			err = printJSON(w, logCellRecord{seq, id, record.Epoch, cellRecordOf(c)})
-		} else {
-			_, err = fmt.Fprintln(w, seq, id, record.Epoch, c)
+		if c, rest, err = cell.Parse(rest); err == nil {
+			_, err = out.Write(appendStored(append(out.AvailableBuffer(), start...), c, asJSON))
 		}
 	}
 	return err

@@ -73,11 +73,11 @@ func dumpHFile(ctx context.Context, r *hfile.Reader, out *bufio.Writer, asJSON b
 	run, _, err := it.Seek(cell.FirstOnRow(nil, nil))
 	for ; run != nil; run, err = it.Next() {
 		for i := 0; i < run.Len() && err == nil; i++ {
-			if c := run.Cell(i); asJSON {
-				err = printJSON(out, cellRecordOf(c))
-			} else if _, err = out.WriteString(c.String()); err == nil {
-				err = out.WriteByte('\n')
+			line := out.AvailableBuffer()
+			if asJSON {
+				line = append(line, '{')
 			}
+			_, err = out.Write(appendStored(line, run.Cell(i), asJSON))
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err

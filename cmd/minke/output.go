@@ -5,12 +5,10 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"io"
 	"iter"
 	"strconv"
 	"sync"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,28 +27,29 @@ var holdBack = time.Second / 2
 func buffered(w io.Writer) *bufio.Writer { return bufio.NewWriterSize(w, 64<<10) }
 
 // A cellPrinter writes one line for each cell, as a table or as JSON Lines. Every
-// stored byte goes through cell.Escape.
+// stored byte is spelled as by cell.Escape.
 type cellPrinter struct {
 	json, counters bool
 	// types adds a column to the table for telling values from delete markers.
 	types bool
 
-	out     *bufio.Writer
-	table   *tabwriter.Writer
-	pending int
+	out *bufio.Writer
+	// table is nil until its header has been added.
+	table *aligner
 }
 
-type cellRecord struct {
-	Row       string `json:"row"`
-	Family    string `json:"family"`
-	Qualifier string `json:"qualifier"`
-	Timestamp int64  `json:"timestamp"`
-	Type      string `json:"type"`
-	Value     string `json:"value"`
+// appendCellJSON ends a line that has the start of a JSON object with a cell of a row.
+func appendCellJSON(line, row []byte, c client.Cell) []byte {
+	line = append(cell.AppendQuoted(append(line, `"row":`...), row), ',')
+	return append(cell.AppendMembers(line, c.Family, c.Qualifier, c.Timestamp, c.Type, c.Value), "}\n"...)
 }
 
-func cellRecordOf(c cell.Cell) cellRecord {
-	return cellRecord{cell.Escape(c.Row()), cell.Escape(c.Family()), cell.Escape(c.Qualifier()), c.Timestamp(), c.Type().String(), cell.Escape(c.Value())}
+// appendStored ends a line with a cell from a file or a log.
+func appendStored(line []byte, c cell.Cell, asJSON bool) []byte {
+	if !asJSON {
+		return append(c.AppendString(line), '\n')
+	}
+	return appendCellJSON(line, c.Row(), client.Cell{Family: c.Family(), Qualifier: c.Qualifier(), Timestamp: c.Timestamp(), Type: c.Type(), Value: c.Value()})
 }
 
 func (p *cellPrinter) addFlags(cmd *cobra.Command) {
@@ -60,49 +59,42 @@ func (p *cellPrinter) addFlags(cmd *cobra.Command) {
 
 func (p *cellPrinter) open(w io.Writer) { p.out = buffered(w) }
 
-func (p *cellPrinter) print(row client.Row) error {
-	key := cell.Escape(row.Key)
+func (p *cellPrinter) print(row client.Row) (err error) {
 	for _, c := range row.Cells {
-		r := cellRecord{key, cell.Escape(c.Family), cell.Escape(c.Qualifier), c.Timestamp, c.Type.String(), cell.Escape(c.Value)}
 		if p.counters && len(c.Value) == 8 {
-			r.Value = strconv.FormatInt(int64(binary.BigEndian.Uint64(c.Value)), 10)
+			c.Value = strconv.AppendInt(nil, int64(binary.BigEndian.Uint64(c.Value)), 10)
 		}
-		if err := p.record(r); err != nil {
+		if p.json {
+			_, err = p.out.Write(appendCellJSON(append(p.out.AvailableBuffer(), '{'), row.Key, c))
+		} else if p.tabulate(row.Key, c); p.table.size() >= alignBytes {
+			err = p.flush()
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *cellPrinter) record(r cellRecord) error {
-	if p.json {
-		return printJSON(p.out, r)
+func (p *cellPrinter) tabulate(row []byte, c client.Cell) {
+	if p.table == nil && p.types {
+		p.table = newAligner("ROW", "COLUMN", "TIMESTAMP", "TYPE", "VALUE")
+	} else if p.table == nil {
+		p.table = newAligner("ROW", "COLUMN", "TIMESTAMP", "VALUE")
 	}
-	if p.table == nil {
-		p.table = tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
-		if err := p.line("ROW", "COLUMN", "TIMESTAMP", "TYPE", "VALUE"); err != nil {
-			return err
-		}
-	}
-	return p.line(r.Row, r.Family+":"+r.Qualifier, strconv.FormatInt(r.Timestamp, 10), r.Type, r.Value)
-}
-
-func (p *cellPrinter) line(row, column, timestamp, kind, value string) error {
+	t := p.table
+	t.add(cell.AppendEscaped(t.text, row))
+	t.add(cell.AppendEscaped(append(cell.AppendEscaped(t.text, c.Family), ':'), c.Qualifier))
+	t.add(strconv.AppendInt(t.text, c.Timestamp, 10))
 	if p.types {
-		value = kind + "\t" + value
+		t.add(append(t.text, c.Type.String()...))
 	}
-	n, err := fmt.Fprintf(p.table, "%s\t%s\t%s\t%s\n", row, column, timestamp, value)
-	if p.pending += n; err != nil || p.pending < alignBytes {
-		return err
-	}
-	return p.flush()
+	t.add(cell.AppendEscaped(t.text, c.Value))
 }
 
 func (p *cellPrinter) flush() error {
-	if p.pending = 0; p.table != nil {
-		if err := p.table.Flush(); err != nil {
-			return err
-		}
+	if p.table != nil {
+		p.table.drain(p.out)
 	}
 	return p.out.Flush()
 }

@@ -3,6 +3,7 @@ package cell
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -159,4 +160,8 @@ func TestEscape(t *testing.T) {
 		all[i] = byte(i)
 	}
 	require.Equal(t, all, Unescape(Escape(all)))
+
+	var members map[string]any
+	require.NoError(t, json.Unmarshal(append(AppendMembers([]byte("{"), []byte(`"f"`), nil, 7, DeleteColumn, all), '}'), &members))
+	require.Equal(t, map[string]any{"family": `"f"`, "qualifier": "", "timestamp": 7.0, "type": "DeleteColumn", "value": Escape(all)}, members)
 }

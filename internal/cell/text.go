@@ -2,42 +2,69 @@ package cell
 
 import (
 	"encoding/hex"
-	"fmt"
 	"strconv"
 )
 
 // String returns HBase's name for the type.
 func (t Type) String() string {
-	if name, ok := typeNames[t]; ok {
+	if name := typeNames[t]; name != "" {
 		return name
 	}
 	return "Type" + strconv.Itoa(int(t))
 }
 
-var typeNames = map[Type]string{
+var typeNames = [256]string{
 	Minimum: "Minimum", Put: "Put", Delete: "Delete", DeleteFamilyVersion: "DeleteFamilyVersion",
 	DeleteColumn: "DeleteColumn", DeleteFamily: "DeleteFamily", Maximum: "Maximum",
 }
 
 // String returns "row/family:qualifier/timestamp/Type value".
-func (c Cell) String() string {
-	return fmt.Sprintf("%s/%s:%s/%d/%s %s",
-		Escape(c.Row()), Escape(c.Family()), Escape(c.Qualifier()), c.Timestamp(), c.Type(), Escape(c.Value()))
+func (c Cell) String() string { return string(c.AppendString(nil)) }
+
+// AppendString adds what String returns to text.
+func (c Cell) AppendString(text []byte) []byte {
+	text = append(AppendEscaped(text, c.Row()), '/')
+	text = append(AppendEscaped(text, c.Family()), ':')
+	text = append(AppendEscaped(text, c.Qualifier()), '/')
+	text = append(strconv.AppendInt(text, c.Timestamp(), 10), '/')
+	return AppendEscaped(append(append(text, c.Type().String()...), ' '), c.Value())
 }
 
 // Escape spells bytes as HBase does: printable ASCII stands for itself, and the
 // backslash and every other byte are \xNN.
-func Escape(data []byte) string {
+func Escape(data []byte) string { return string(AppendEscaped(make([]byte, 0, len(data)), data)) }
+
+// AppendEscaped adds what Escape returns to text.
+func AppendEscaped(text, data []byte) []byte { return appendEscaped(text, data, `\x`, `"`) }
+
+// AppendQuoted adds what Escape returns to text, as a JSON string.
+func AppendQuoted(text, data []byte) []byte {
+	return append(appendEscaped(append(text, '"'), data, `\\x`, `\"`), '"')
+}
+
+func appendEscaped(text, data []byte, escape, quote string) []byte {
 	const digits = "0123456789ABCDEF"
-	text := make([]byte, 0, len(data))
 	for _, b := range data {
-		if b >= ' ' && b <= '~' && b != '\\' {
+		switch {
+		case b == '"':
+			text = append(text, quote...)
+		case b >= ' ' && b <= '~' && b != '\\':
 			text = append(text, b)
-		} else {
-			text = append(text, '\\', 'x', digits[b>>4], digits[b&15])
+		default:
+			text = append(append(text, escape...), digits[b>>4], digits[b&15])
 		}
 	}
-	return string(text)
+	return text
+}
+
+// AppendMembers adds the JSON members that stand for a cell in all of Minke's output, but for its row.
+// Through encoding/json a cell would take several times as long to print as to read.
+func AppendMembers(text, family, qualifier []byte, timestamp int64, t Type, value []byte) []byte {
+	text = AppendQuoted(append(text, `"family":`...), family)
+	text = AppendQuoted(append(text, `,"qualifier":`...), qualifier)
+	text = strconv.AppendInt(append(text, `,"timestamp":`...), timestamp, 10)
+	text = append(append(text, `,"type":"`...), t.String()...)
+	return AppendQuoted(append(text, `","value":`...), value)
 }
 
 // Unescape reverses Escape. A backslash that does not start \xNN stands for itself.

@@ -3,6 +3,7 @@ package feedhttp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -157,7 +158,9 @@ func (s *stream) fail(err error) {
 	if s.last.Cursor == "" {
 		s.w.WriteHeader(status)
 	}
-	_ = writeLines(s.w, struct { // the reader may have gone
+	encoder := json.NewEncoder(s.w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(struct { // the reader may have gone
 		Op      string `json:"op"`
 		Code    string `json:"code"`
 		Message string `json:"message"`

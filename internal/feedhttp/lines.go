@@ -3,72 +3,66 @@
 // Invariants:
 //   - A cursor's line follows the changes that it is past, so a reader that stops
 //     anywhere and resumes from the last cursor that it has read misses nothing.
-//   - Every stored byte goes through cell.Escape.
+//   - Every stored byte is spelled as by cell.Escape.
 //   - A stream that fails after it has begun ends with a line that says why.
 package feedhttp
 
 import (
-	"bytes"
-	"encoding/json"
 	"io"
+	"strconv"
 
 	"github.com/minkedb/minke/client"
 	"github.com/minkedb/minke/internal/cell"
 )
 
-type changeLine struct {
-	Op      string     `json:"op"`
-	Row     string     `json:"row,omitempty"`
-	Start   *string    `json:"start,omitempty"`
-	Stop    *string    `json:"stop,omitempty"`
-	Cells   []cellLine `json:"cells,omitempty"`
-	TTL     int64      `json:"ttl,omitempty"`
-	Present bool       `json:"present,omitempty"`
-	Loaded  bool       `json:"loaded,omitempty"`
-	Purged  bool       `json:"purged,omitempty"`
-}
-
-type cellLine struct {
-	Family    string `json:"family"`
-	Qualifier string `json:"qualifier"`
-	Timestamp int64  `json:"timestamp"`
-	Type      string `json:"type"`
-	Value     string `json:"value"`
-}
-
-type cursorLine struct {
-	Op       string        `json:"op"`
-	Cursor   client.Cursor `json:"cursor"`
-	CaughtUp bool          `json:"caught_up"`
-}
-
 var ops = map[client.ChangeKind]string{client.ChangePut: "put", client.ChangeDelete: "delete", client.ChangeDrop: "drop"}
 
-// WriteBatch writes a line for each change and one for the cursor, in one call of w.
+// writeSize is about the most that one call of a writer is given.
+const writeSize = 64 << 10
+
+// WriteBatch writes a line for each change and one for the cursor. Each call of w has whole lines.
 func WriteBatch(w io.Writer, batch client.ChangeBatch) error {
-	var lines []any
-	for _, c := range batch.Changes {
-		line := changeLine{Op: ops[c.Kind], Row: cell.Escape(c.Row), TTL: c.TTL.Milliseconds(), Present: c.Present, Loaded: c.Loaded, Purged: c.Purged}
-		if c.Kind == client.ChangeDrop {
-			line.Row, line.Start, line.Stop = "", new(line.Row), new(cell.Escape(c.Stop))
+	var text []byte
+	for i := range batch.Changes {
+		if text = appendChange(text, &batch.Changes[i]); len(text) >= writeSize {
+			if _, err := w.Write(text); err != nil {
+				return err
+			}
+			text = text[:0]
 		}
-		for _, v := range c.Cells {
-			line.Cells = append(line.Cells, cellLine{cell.Escape(v.Family), cell.Escape(v.Qualifier), v.Timestamp, v.Type.String(), cell.Escape(v.Value)})
-		}
-		lines = append(lines, &line)
 	}
-	return writeLines(w, append(lines, cursorLine{"cursor", batch.Cursor, batch.CaughtUp})...)
+	text = cell.AppendQuoted(append(text, `{"op":"cursor","cursor":`...), []byte(batch.Cursor))
+	text = strconv.AppendBool(append(text, `,"caught_up":`...), batch.CaughtUp)
+	_, err := w.Write(append(text, "}\n"...))
+	return err
 }
 
-func writeLines(w io.Writer, lines ...any) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	for _, line := range lines {
-		if err := encoder.Encode(line); err != nil {
-			return err
-		}
+func appendChange(text []byte, c *client.Change) []byte {
+	text = append(append(text, `{"op":"`...), ops[c.Kind]...)
+	if c.Kind == client.ChangeDrop {
+		text = cell.AppendQuoted(append(text, `","start":`...), c.Row)
+		text = cell.AppendQuoted(append(text, `,"stop":`...), c.Stop)
+	} else {
+		text = cell.AppendQuoted(append(text, `","row":`...), c.Row)
 	}
-	_, err := text.WriteTo(w)
-	return err
+	before := `,"cells":[{`
+	for _, v := range c.Cells {
+		text, before = cell.AppendMembers(append(text, before...), v.Family, v.Qualifier, v.Timestamp, v.Type, v.Value), "},{"
+	}
+	if len(c.Cells) > 0 {
+		text = append(text, "}]"...)
+	}
+	if ttl := c.TTL.Milliseconds(); ttl != 0 {
+		text = strconv.AppendInt(append(text, `,"ttl":`...), ttl, 10)
+	}
+	if c.Present {
+		text = append(text, `,"present":true`...)
+	}
+	if c.Loaded {
+		text = append(text, `,"loaded":true`...)
+	}
+	if c.Purged {
+		text = append(text, `,"purged":true`...)
+	}
+	return append(text, "}\n"...)
 }

@@ -80,7 +80,7 @@ func appendEscaped(dst, data []byte, keep string) []byte {
 			strings.ContainsRune(keep, r):
 			dst = append(dst, data[:size]...)
 		default:
-			dst = append(dst, cell.Escape(data[:size])...)
+			dst = cell.AppendEscaped(dst, data[:size])
 		}
 		data = data[size:]
 	}

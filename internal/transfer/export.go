@@ -17,7 +17,7 @@ const maxHeader = 16_383
 
 // Export writes the newest value of each column that a scan finds, and returns the number of rows.
 func Export(ctx context.Context, c *client.Client, table string, scan client.Scan, format rowtext.Format, to io.Writer, progress Progress) (rows int64, err error) {
-	scan.NoCacheBlocks = true
+	scan.NoCacheBlocks, scan.Reuse = true, true
 	var columns []string
 	if format.HasHeader() {
 		if columns, err = findColumns(ctx, c, table, scan); err != nil {
