@@ -36,8 +36,8 @@ func TestCluster(t *testing.T) {
 		"Takeover": testTakeover, "RollingRestart": testRollingRestart, "MetaWithoutMaster": testMetaWithoutMaster,
 		"OtherClusters": testOtherClusters, "HBase": testRefusesHBase, "HDFS": testOnHDFS,
 		"PlacementCommands": testPlacementCommands, "Replacement": testReplacement, "LostReplies": testLostReplies,
-		"TableZNodes": testTableZNodes,
-		"StopCalls":   testStopCalls,
+		"TableZNodes": testTableZNodes, "ChangeDuringOutage": testChangeDuringOutage,
+		"StopCalls": testStopCalls,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -3,10 +3,12 @@
 package test
 
 import (
+	"encoding/binary"
 	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -49,13 +51,13 @@ func testReplacement(t *testing.T, zooKeeper *hbasetest.Server) {
 	require.Equal(t, 2*time.Minute, openSession(t, zooKeeper.ZooKeeper(), parent, time.Hour).Timeout(), "what is granted counts")
 }
 
-// lossyLink forwards to an address, and breaks a connection in the place of one reply in four.
-func lossyLink(t *testing.T, to string, losses *atomic.Int64) string {
+// zooKeeperLink forwards to an address. A connection lasts until its replies end.
+func zooKeeperLink(t *testing.T, to string, requests, replies func(number uint64, to, from net.Conn)) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
-		for seed := uint64(0); ; seed++ {
+		for number := uint64(0); ; number++ {
 			near, err := listener.Accept()
 			if err != nil {
 				return
@@ -67,20 +69,57 @@ func lossyLink(t *testing.T, to string, losses *atomic.Int64) string {
 					return
 				}
 				defer func() { _ = far.Close() }()
-				go func() { _, _ = io.Copy(far, near) }()
-				buffer, random := make([]byte, 4096), rand.New(rand.NewPCG(seed, 0))
-				for {
-					n, err := far.Read(buffer)
-					if err != nil || random.IntN(4) == 0 {
-						losses.Add(1)
-						return
-					}
-					_, _ = near.Write(buffer[:n])
-				}
+				go requests(number, far, near)
+				replies(number, near, far)
 			}()
 		}
 	}()
 	return listener.Addr().String()
+}
+
+func passAll(_ uint64, to, from net.Conn) { _, _ = io.Copy(to, from) }
+
+// lossyLink breaks a connection in the place of one reply in four.
+func lossyLink(t *testing.T, address string, losses *atomic.Int64) string {
+	return zooKeeperLink(t, address, passAll, func(seed uint64, to, from net.Conn) {
+		buffer, random := make([]byte, 4096), rand.New(rand.NewPCG(seed, 0))
+		for {
+			n, err := from.Read(buffer)
+			if err != nil || random.IntN(4) == 0 {
+				losses.Add(1)
+				return
+			}
+			_, _ = to.Write(buffer[:n])
+		}
+	})
+}
+
+// The link stands for any mishap in the renewal of watches, by dropping that request.
+func testChangeDuringOutage(t *testing.T, zooKeeper *hbasetest.Server) {
+	const parent, setWatches = "/outage", 101
+	first, restored := make(chan net.Conn, 1), make(chan struct{})
+	link := zooKeeperLink(t, zooKeeper.ZooKeeper(), func(number uint64, to, from net.Conn) {
+		if number == 0 {
+			first <- to
+		} else {
+			<-restored
+		}
+		for size := uint32(0); binary.Read(from, binary.BigEndian, &size) == nil; {
+			frame := make([]byte, size)
+			if _, err := io.ReadFull(from, frame); err == nil && (size < 8 || binary.BigEndian.Uint32(frame[4:]) != setWatches) {
+				_, _ = to.Write(append(binary.BigEndian.AppendUint32(nil, size), frame...))
+			}
+		}
+	}, passAll)
+	watcher, name := openSession(t, link, parent, clusterPatience), cluster.ServerName{Host: "h", Port: 1, StartCode: 1}
+	require.NoError(t, (<-first).Close())
+	_, err := openSession(t, zooKeeper.ZooKeeper(), parent, clusterPatience).JoinAsMaster(name, "socket")
+	close(restored)
+	require.NoError(t, err)
+	require.Eventually(t, func() bool {
+		view, _ := watcher.View()
+		return slices.Contains(view.Masters, name)
+	}, clusterPatience, time.Millisecond)
 }
 
 func testLostReplies(t *testing.T, zooKeeper *hbasetest.Server) {

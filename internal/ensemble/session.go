@@ -84,11 +84,13 @@ type Session struct {
 	view View
 	// changed is closed and replaced when view changes.
 	changed chan struct{}
+	// resumed is closed and replaced at each new connection.
+	resumed chan struct{}
 }
 
 // Connect waits until it has a session, and refuses a parent that belongs to HBase. It writes nothing.
 func Connect(ctx context.Context, o Options) (*Session, error) {
-	s := &Session{options: o, changed: make(chan struct{})}
+	s := &Session{options: o, changed: make(chan struct{}), resumed: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.lostAt.Store(new(time.Now()))
 	var err error
@@ -119,6 +121,10 @@ func (s *Session) observe(event zk.Event) {
 	case zk.StateExpired:
 		s.end(ErrExpired)
 	case zk.StateHasSession:
+		s.mu.Lock()
+		close(s.resumed)
+		s.resumed = make(chan struct{})
+		s.mu.Unlock()
 		if s.lostAt.Store(nil); s.complained.Swap(false) {
 			s.options.Logger.Info("ZooKeeper answers", "member", event.Server)
 		}

@@ -155,9 +155,16 @@ func (s *Session) watchMembers(parent string, store func(*View, []cluster.Server
 
 // watch calls read, and from then on again whenever the znode changes, appears or goes.
 // A later error ends the session.
+//
+// It also reads after each new connection. The library renews watches as of the last reply
+// that it has had, and so misses what changed during an outage if another reply comes first.
 func (s *Session) watch(name string, read func() (<-chan zk.Event, error)) error {
 	var changed <-chan zk.Event
+	var resumed <-chan struct{}
 	readOrAwait := func() (err error) {
+		s.mu.Lock()
+		resumed = s.resumed
+		s.mu.Unlock()
 		for {
 			if changed, err = read(); !errors.Is(err, zk.ErrNoNode) {
 				return err
@@ -175,10 +182,12 @@ func (s *Session) watch(name string, read func() (<-chan zk.Event, error)) error
 		for s.Err() == nil {
 			select {
 			case <-changed:
-				if err := s.do(readOrAwait); err != nil {
-					s.end(fmt.Errorf("znode %s: %w", name, err))
-				}
+			case <-resumed:
 			case <-s.Done():
+				return
+			}
+			if err := s.do(readOrAwait); err != nil {
+				s.end(fmt.Errorf("znode %s: %w", name, err))
 			}
 		}
 	}()
