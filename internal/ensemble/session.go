@@ -100,7 +100,9 @@ func Connect(ctx context.Context, o Options) (*Session, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, s.Close)
-	err = cmp.Or(s.refuseStandalone(), s.refuseHBase(), s.watchPublished())
+	if err = cmp.Or(s.refuseStandalone(), s.refuseHBase()); err == nil {
+		err = s.watchPublished()
+	}
 	if !stop() || err != nil {
 		s.Close()
 		return nil, errors.Join(ctx.Err(), err)
