@@ -95,7 +95,7 @@ func TestPrefetchReadsAndCachesNothing(t *testing.T) {
 		for range 2 {
 			reads, size := file.reads.Load(), cache.Size()
 			r.Prefetch(rows)
-			require.Equal(t, []int64{int64(reads), size}, []int64{file.reads.Load(), cache.Size()})
+			require.Equal(t, []int64{reads, size}, []int64{file.reads.Load(), cache.Size()})
 			require.NoError(t, m.checkAll(r, ReadOptions{Cache: true}))
 		}
 		require.NoError(t, r.Close())
