@@ -114,8 +114,7 @@ func (b *block) dequeue() {
 // own, which loses blocks only while it holds over three quarters of the capacity.
 // An index block stays while any block under it does, as it is the only way to them.
 type Cache struct {
-	capacity int64
-	size     atomic.Int64
+	capacity, size atomic.Int64
 
 	mu                          sync.Mutex
 	probation, proven, inMemory queue
@@ -124,7 +123,29 @@ type Cache struct {
 }
 
 // NewCache returns a cache that holds at most capacity bytes.
-func NewCache(capacity int64) *Cache { return &Cache{capacity: capacity} }
+func NewCache(capacity int64) *Cache {
+	c := new(Cache)
+	c.capacity.Store(capacity)
+	return c
+}
+
+// Resize changes the capacity, and evicts what no longer fits.
+func (c *Cache) Resize(capacity int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.capacity.Store(capacity)
+	c.makeRoom(0)
+}
+
+// makeRoom evicts until so many more bytes fit, and reports whether they do.
+func (c *Cache) makeRoom(bytes int64) bool {
+	for c.Size()+bytes > c.capacity.Load() {
+		if !c.evictOne() {
+			return false
+		}
+	}
+	return true
+}
 
 // Size returns the bytes of memory that the cached blocks take.
 func (c *Cache) Size() int64 { return c.size.Load() }
@@ -138,7 +159,7 @@ func (c *Cache) remembers(s *slot) bool {
 // cache most would leave again unused, so the first time it counts as evicted at once.
 func (c *Cache) admits(s *slot) bool {
 	const slack = 32 // the share of the capacity that evictions may leave free
-	if c.Size() < c.capacity-c.capacity/slack {
+	if capacity := c.capacity.Load(); c.Size() < capacity-capacity/slack {
 		return true
 	}
 	c.mu.Lock()
@@ -162,7 +183,7 @@ func (c *Cache) add(r *Reader, n *node, i int, b *block, inMemory bool) *block {
 		return first
 	}
 	// Under a closed reader or an evicted node, nothing could find the block again.
-	if r.closed.Load() || parent != nil && parent.slot == nil || b.size > c.capacity {
+	if r.closed.Load() || parent != nil && parent.slot == nil || b.size > c.capacity.Load() {
 		return b
 	}
 	if parent != nil {
@@ -177,11 +198,9 @@ func (c *Cache) add(r *Reader, n *node, i int, b *block, inMemory bool) *block {
 		q = &c.proven
 	}
 	// Room is made first, so that Size never exceeds the capacity and b is not its own victim.
-	for c.Size()+b.size > c.capacity {
-		if !c.evictOne() {
-			c.release(parent)
-			return b
-		}
+	if !c.makeRoom(b.size) {
+		c.release(parent)
+		return b
 	}
 	b.slot, b.parent, b.reader = s, parent, r
 	r.cachedCells.Add(b.cells())
@@ -228,10 +247,10 @@ func (c *Cache) evictOne() bool {
 
 // victims returns the queue that has to give up a block.
 func (c *Cache) victims() *queue {
-	switch {
-	case c.inMemory.size > c.capacity-c.capacity/4 || c.probation.size+c.proven.size == 0:
+	switch capacity := c.capacity.Load(); {
+	case c.inMemory.size > capacity-capacity/4 || c.probation.size+c.proven.size == 0:
 		return &c.inMemory
-	case c.probation.size > c.capacity/8 || c.proven.size == 0:
+	case c.probation.size > capacity/8 || c.proven.size == 0:
 		return &c.probation
 	}
 	return &c.proven

@@ -38,7 +38,7 @@ func (f cachedFile) misses(from, to int, inMemory bool) int {
 		run, _, err := it.Seek(cell.FirstOnRow(nil, tableRow(i)))
 		require.NoError(f.t, err)
 		require.True(f.t, run.Shared)
-		require.LessOrEqual(f.t, f.reader.cache.Size(), f.reader.cache.capacity)
+		require.LessOrEqual(f.t, f.reader.cache.Size(), f.reader.cache.capacity.Load())
 	}
 	return int(f.file.reads.Load())
 }
@@ -177,10 +177,23 @@ func TestEvictionUnderConcurrency(t *testing.T) {
 		}
 	}
 	require.NoError(t, group.Wait())
-	require.LessOrEqual(t, cache.Size(), cache.capacity)
+	require.LessOrEqual(t, cache.Size(), cache.capacity.Load())
 	for _, r := range readers {
 		require.NoError(t, r.Close())
 	}
 	require.Zero(t, cache.Size())
 	require.Equal(t, [3]queue{}, [3]queue{cache.probation, cache.proven, cache.inMemory})
+}
+
+func TestCacheShrinksAndGrows(t *testing.T) {
+	f := newCachedFile(t, 100, NewCache(1<<30))
+	f.misses(0, 100, false)
+	cache := f.reader.cache
+	full := cache.Size()
+	cache.Resize(full / 2)
+	require.InDelta(t, full/2, cache.Size(), float64(full/20))
+	require.LessOrEqual(t, cache.Size(), full/2)
+	cache.Resize(2 * full)
+	require.Positive(t, f.misses(0, 100, false))
+	require.Zero(t, f.misses(0, 100, false))
 }

@@ -8,11 +8,16 @@ import (
 
 	"github.com/minkedb/minke/compaction"
 	"github.com/minkedb/minke/internal/exception"
+	"github.com/minkedb/minke/internal/region"
 	"github.com/minkedb/minke/internal/schema"
 	"github.com/minkedb/minke/split"
 )
 
-const upkeepPeriod = time.Second
+const (
+	upkeepPeriod = time.Second
+	// leastNonceMemory keeps retries safe with a tiny cache, or none.
+	leastNonceMemory = 16 << 20
+)
 
 // upkeepLoop starts the work that comes due with time or traffic.
 func (s *Server) upkeepLoop(ctx context.Context) {
@@ -24,11 +29,11 @@ func (s *Server) upkeepLoop(ctx context.Context) {
 			return
 		case now := <-tick.C:
 			for _, h := range s.all() {
-				h.ForgetOldNonces()
 				s.review(h)
 				s.splitByLoad(h, now, now.Sub(last))
 				s.sweep(h)
 			}
+			s.fitNonces()
 			s.startDueMajor(nil)
 			s.requests.note(now, s.routes.requests)
 			s.routes.forgetOld(now)
@@ -36,6 +41,16 @@ func (s *Server) upkeepLoop(ctx context.Context) {
 			last = now
 		}
 	}
+}
+
+// fitNonces lends remembered nonces up to half of the block cache's memory.
+func (s *Server) fitNonces() {
+	var regions []*region.Region
+	for _, h := range s.all() {
+		regions = append(regions, h.Region)
+	}
+	limit := s.options.CacheSize / 2
+	s.host.Cache.Resize(s.options.CacheSize - min(region.ForgetNonces(regions, s.options.Now(), max(limit, leastNonceMemory)), limit))
 }
 
 // review starts the minor compactions, or the split, that a region's files call for.

@@ -8,8 +8,11 @@ import (
 
 	"github.com/minkedb/minke/client"
 	"github.com/minkedb/minke/internal/cluster"
+	"github.com/minkedb/minke/internal/pb"
 	"github.com/minkedb/minke/internal/region"
+	"github.com/minkedb/minke/internal/rpcclient"
 	"github.com/minkedb/minke/internal/scan"
+	"github.com/minkedb/minke/regionserver"
 )
 
 var raw = client.Scan{Raw: true}
@@ -236,4 +239,40 @@ func TestCancelHoldsBackWhatIsDue(t *testing.T) {
 	require.NoError(t, err)
 	g.ahead.Store(int64(11 * 24 * time.Hour))
 	g.never("after a cancel", compacted)
+}
+
+func TestNoncesTakeTheirMemoryFromTheCache(t *testing.T) {
+	const cacheSize = 1 << 20
+	f := newFleet(t)
+	s := f.start(func(o *regionserver.Options) { o.CacheSize = cacheSize })
+	r := f.create(s)[0]
+	f.put(0, 2000, 1000)
+	require.NoError(t, s.Flush(r.Encoded()))
+	get := f.getter(r)
+	for i := range 2000 {
+		require.NoError(t, get(key(i)))
+	}
+	cached := func() int64 {
+		report, err := s.Report(&pb.ReportRequest{})
+		require.NoError(t, err)
+		return report.Figures.GetCacheSize()
+	}
+	require.Greater(t, cached(), int64(cacheSize*3/4))
+
+	// Each column adds 16 bytes to what its increment remembers.
+	columns := &pb.MutationProto_ColumnValue{Family: family}
+	for i := range 1000 {
+		columns.QualifierValue = append(columns.QualifierValue, &pb.MutationProto_ColumnValue_QualifierValue{Qualifier: key(i), Value: []byte{7: 1}})
+	}
+	conn := f.dial(s.Name(), rpcclient.ClientService)
+	for nonce := range uint64(40) {
+		_, err := conn.Call(t.Context(), "Mutate", &pb.MutateRequest{
+			Region: pb.FromRegionName(r.Info.Name()), NonceGroup: new(uint64(1)),
+			Mutation: &pb.MutationProto{
+				Row: []byte("counters"), MutateType: pb.MutationProto_INCREMENT.Enum(), Nonce: new(nonce + 1), ColumnValue: []*pb.MutationProto_ColumnValue{columns},
+			},
+		}, &pb.MutateResponse{}, nil)
+		require.NoError(t, err)
+	}
+	f.eventually("the cache's giving way", func() bool { return cached() <= cacheSize/2 })
 }

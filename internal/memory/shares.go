@@ -3,6 +3,7 @@ package memory
 // Shares are the bytes into which a process's one memory setting is divided. What they leave
 // is for the program itself, flushes, compactions and the garbage between two collections.
 type Shares struct {
+	// Cache includes the nonces that regions remember.
 	Memstores, Cache int64
 	// Calls is for large requests and replies on their way, and Scanners for those that are open.
 	Calls, Scanners int64

@@ -18,6 +18,10 @@ const (
 	// bytes of later ones have come: about a million increments of one column.
 	nonceLifetime = 30 * 60 * 1000
 	nonceBudget   = 32 << 20
+	// A server that is short of memory cuts the lifetime, but not below this.
+	shortestNonceLifetime = 1000
+	// Retries are likeliest just after a region has opened. For so long it keeps all that it has read.
+	nonceGrace = 60 * 1000
 
 	nonceKeySize = 8
 	// The layout of a nonce file is drawn in docs/formats/nonces.md.
@@ -52,6 +56,10 @@ func parseNonceEntry(b []byte) (seq uint64, nonce []byte, size int) {
 type nonces struct {
 	mu   sync.Mutex
 	sets nonceSets
+	// inherited were read from files when the region opened.
+	inherited nonceSets
+	// Nonces that came by the time forgotten need not be kept.
+	forgotten int64
 	// files belong to whoever flushes.
 	files []nonceFile
 }
@@ -73,7 +81,7 @@ type nonceFile struct {
 func (n *nonces) find(key uint64) (memo []byte, seq uint64, seen bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, set := range [...]*nonceSet{&n.sets.current, &n.sets.older} {
+	for _, set := range [...]*nonceSet{&n.sets.current, &n.sets.older, &n.inherited.current, &n.inherited.older} {
 		if offset, ok := set.offsets[key]; ok {
 			seq, nonce, _ := parseNonceEntry(set.entries[offset:])
 			return nonce[nonceKeySize:], seq, true
@@ -90,24 +98,15 @@ func (n *nonces) add(entry []byte, now int64) {
 
 func (n *nonceSets) add(entry []byte, now int64) {
 	set := &n.current
-	if set.offsets == nil || len(set.entries) >= nonceBudget || now-set.first >= nonceLifetime {
-		n.older, n.current = n.current, nonceSet{offsets: map[uint64]uint32{}, first: now}
+	if set.offsets != nil && (len(set.entries) >= nonceBudget || now-set.first >= nonceLifetime) {
+		n.older, n.current = n.current, nonceSet{}
+	}
+	if set.offsets == nil {
+		*set = nonceSet{offsets: map[uint64]uint32{}, first: now}
 	}
 	_, nonce, _ := parseNonceEntry(entry)
 	set.offsets[be.Uint64(nonce)] = uint32(len(set.entries))
 	set.entries, set.last = append(set.entries, entry...), now
-}
-
-// ForgetOldNonces frees the memory of nonces that no client retries any more.
-func (r *Region) ForgetOldNonces() {
-	n := &r.nonces
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, set := range [...]*nonceSet{&n.sets.current, &n.sets.older} {
-		if r.host.Now()-set.last >= nonceLifetime {
-			*set = nonceSet{}
-		}
-	}
 }
 
 func encodeNonceFile(entries []byte) []byte {
@@ -147,6 +146,9 @@ func StripNonceFile(data []byte) ([]byte, error) {
 
 // outdated returns how many of the oldest files hold only nonces that may be forgotten.
 func (n *nonces) outdated(now int64) int {
+	n.mu.Lock()
+	now = max(now, n.forgotten+nonceLifetime)
+	n.mu.Unlock()
 	newer := 0
 	for i := len(n.files) - 1; i >= 0; i-- {
 		if n.files[i].Expires <= now || newer >= nonceBudget {

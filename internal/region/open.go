@@ -87,7 +87,7 @@ func (p *Prepared) Open(host *Host, a cluster.Assignment) (*Region, error) {
 	r.epoch = a.Epoch
 	r.recordPrefix = appendRecordPrefix(nil, a.Region.Hash(), a.Epoch)
 	r.clock.last.Store(a.Clock + 1)
-	r.nonces.sets = p.nonces
+	r.nonces.inherited = p.nonces
 	for _, f := range a.Nonces {
 		r.nonces.files = append(r.nonces.files, nonceFile{f, p.nonceSizes[f.File]})
 	}
